@@ -1,0 +1,1 @@
+//! Fanwire's YAML files: types and validation.

@@ -1,0 +1,80 @@
+//! Messages on a gateway's control socket, and its client.
+//!
+//! A client connects, writes one [`Request`] as a line of JSON, and reads one [`Response`].
+
+mod client;
+pub mod views;
+
+use serde::{Deserialize, Serialize};
+
+pub use client::{Client, ClientError};
+
+/// Where gateways put their sockets unless told otherwise.
+pub const SOCKET_DIR: &str = "/run/fanwire";
+
+/// No request is longer.
+pub const MAX_REQUEST_BYTES: u64 = 64 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Request {
+    Show(Topic),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Response<T> {
+    Ok(T),
+    Error(String),
+}
+
+/// One row of a topic's table.
+pub trait View: Serialize + serde::de::DeserializeOwned {
+    const TOPIC: Topic;
+}
+
+macro_rules! topics {
+    ($($topic:ident, $name:literal, $row:ident, $help:literal;)+) => {
+        /// What `fanwire show` can ask for. Each answer is a list of rows.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Topic {
+            $(#[doc = $help] #[serde(rename = $name)] $topic),+
+        }
+
+        impl Topic {
+            pub const ALL: &[Self] = &[$(Self::$topic),+];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$topic => $name),+
+                }
+            }
+
+            pub fn help(self) -> &'static str {
+                match self {
+                    $(Self::$topic => $help),+
+                }
+            }
+        }
+
+        $(impl View for views::$row {
+            const TOPIC: Topic = Topic::$topic;
+        })+
+    };
+}
+
+topics! {
+    Ports, "ports", Port, "Each port's device, addresses and traffic";
+    Neighbors, "neighbors", Neighbor, "IS-IS adjacencies, or the neighbours in bier.static";
+    Database, "database", Lsp, "The IS-IS link-state database";
+    Birt, "birt", Route, "BIER routers, and the path to each";
+    Bift, "bift", BiftEntry, "The BIER forwarding table";
+    Groups, "groups", Group, "What listeners on the access ports have joined";
+    Membership, "membership", Membership, "Queries, joins and leaves that routers advertise";
+    Sources, "sources", Source, "Active senders on the access ports";
+    Flows, "flows", Flow, "The workers' flow table";
+    Drops, "drops", Drop, "Dropped packets, by port and reason";
+    Workers, "workers", Worker, "Each worker's core, queues and work done";
+    Buffers, "buffers", Pool, "Packet buffer pools";
+    Alarms, "alarms", Alarm, "Conditions that need an operator";
+}

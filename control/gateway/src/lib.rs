@@ -1,0 +1,1 @@
+//! A running gateway: the control thread and its socket.

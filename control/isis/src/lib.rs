@@ -1,0 +1,1 @@
+//! IS-IS with BIER and group membership, without sockets or clocks.

@@ -1,0 +1,1 @@
+//! The multicast querier, without sockets or clocks.

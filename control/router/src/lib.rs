@@ -1,0 +1,1 @@
+//! A gateway's control logic, without sockets or clocks.

@@ -1,0 +1,85 @@
+//! Every way in which a packet can be lost. One list gives the counters and the manual's table.
+
+macro_rules! drop_reasons {
+    ($($variant:ident, $name:literal, $help:literal;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum DropReason {
+            $(#[doc = $help] $variant),+
+        }
+
+        impl DropReason {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The counter's name. Scripts depend on it.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),+
+                }
+            }
+
+            /// The cause, and the remedy where there is one.
+            pub fn help(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $help),+
+                }
+            }
+        }
+    };
+}
+
+drop_reasons! {
+    FrameTruncated, "frame_truncated", "The frame ends inside its Ethernet header.";
+    FrameTooLong, "frame_too_long", "The frame does not fit a receive buffer. Raise the port's `mtu`.";
+    UnknownVlan, "unknown_vlan", "No port on this device has the frame's `vlan`, or lack of one.";
+    OtherMac, "other_mac", "The frame is addressed to another station.";
+    UnsupportedProtocol, "unsupported_protocol", "The frame's protocol is not one that a gateway handles.";
+    WrongPortRole, "wrong_port_role", "BIER or IS-IS arrived on an access port, or bare multicast on a core port. Check the cabling and each port's `role`.";
+    Ipv4Malformed, "ipv4_malformed", "The IPv4 header is cut short, or its version, lengths or addresses are impossible.";
+    Ipv4Checksum, "ipv4_checksum", "The IPv4 header checksum is wrong.";
+    Unicast, "unicast", "Unicast or broadcast other than a ping to this port.";
+    LinkLocalGroup, "link_local_group", "Groups in 224.0.0.0/24 are never routed.";
+    TtlExpired, "ttl_expired", "The TTL was 1, every socket's default, or 0. Raise it at the sender, or set `ttl: preserve` on the sender's port.";
+    SourceCheck, "source_check", "The sender is outside the port's subnets. List it under the port's `sources`.";
+    NoListeners, "no_listeners", "Nobody has joined the group, or nobody wants this source.";
+    TooBig, "too_big", "The packet exceeds the BIER domain's or the outgoing port's MTU and may not be fragmented. Raise the `mtu`.";
+    SourceLimit, "source_limit", "The port already has `limits.sources` active sources.";
+    GroupLimit, "group_limit", "A join was refused because the port already has `limits.groups` groups, or too many sources in its filters.";
+    NewPerSecondLimit, "new_per_second_limit", "New groups or sources appeared faster than the port's `limits.new-per-second`.";
+    BierTruncated, "bier_truncated", "The frame ends inside its BIER header.";
+    BierMalformed, "bier_malformed", "The BIER header's version, length code, nibble or bottom-of-stack bit is wrong.";
+    UnknownBift, "unknown_bift", "No table has this label or BIFT-id. Compare the neighbours' `bier` settings.";
+    BierTtlExpired, "bier_ttl_expired", "The BIER TTL ran out, which points to a loop.";
+    BierNoBits, "bier_no_bits", "The BitString is empty.";
+    BierUnreachable, "bier_unreachable", "The BitString names routers to which there is no path. The others still get their copies.";
+    BierUnknownProto, "bier_unknown_proto", "The BIER payload addressed to this router is not IPv4 multicast.";
+    BierTooBig, "bier_too_big", "A BIER packet exceeds the next link's MTU. Set `bier.mtu` at the ingress to the domain's smallest.";
+    ArpMalformed, "arp_malformed", "The ARP packet is cut short or is not for IPv4 over Ethernet.";
+    ArpNotForUs, "arp_not_for_us", "The ARP packet asks for nothing that this port has.";
+    IcmpMalformed, "icmp_malformed", "The ping is cut short or its checksum is wrong.";
+    IgmpMalformed, "igmp_malformed", "The IGMP message is cut short, fragmented, or names an impossible group or source.";
+    IgmpChecksum, "igmp_checksum", "The IGMP checksum is wrong.";
+    IgmpIgnored, "igmp_ignored", "An IGMP message of an unknown type, or a join with no source for a source-specific group (232.0.0.0/8).";
+    IsisMalformed, "isis_malformed", "The IS-IS PDU is cut short, or a length or version in it is impossible.";
+    IsisChecksum, "isis_checksum", "The LSP checksum is wrong.";
+    IsisMismatch, "isis_mismatch", "The IS-IS PDU is for another level, link type or system, or comes from a router with this one's system ID.";
+    IsisNoAdjacency, "isis_no_adjacency", "An LSP or a sequence number PDU came from a router that is not an adjacent one.";
+    IsisDatabaseFull, "isis_database_full", "The link-state database has no room for another LSP.";
+    ControlPoliced, "control_policed", "Control packets of one class arrived on a port faster than the gateway accepts them.";
+    ControlQueueFull, "control_queue_full", "A queue to or from the control thread was full.";
+    WorkerBusy, "worker_busy", "The queue to another worker was full.";
+    NoBuffer, "no_buffer", "No packet buffer was free for a copy.";
+    TxFull, "tx_full", "The device did not take the frame: the link is down or saturated, or its peer is not reading.";
+    RxMissed, "rx_missed", "The device dropped frames before a worker could read them. Add cores, or set `idle: poll`.";
+}
+
+impl DropReason {
+    pub const COUNT: usize = Self::ALL.len();
+}
+
+impl std::fmt::Display for DropReason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl std::error::Error for DropReason {}

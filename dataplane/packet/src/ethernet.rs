@@ -1,0 +1,114 @@
+//! Ethernet headers, with at most one 802.1Q tag.
+
+use crate::{DropReason, MacAddr, VlanId};
+
+pub const HEADER_LEN: usize = 14;
+pub const TAGGED_HEADER_LEN: usize = 18;
+
+pub const IPV4: u16 = 0x0800;
+pub const ARP: u16 = 0x0806;
+pub const VLAN: u16 = 0x8100;
+pub const MPLS: u16 = 0x8847;
+/// RFC 8296 §2.2.3.
+pub const BIER: u16 = 0xab37;
+/// Stands in for the 802.3 length when an LLC payload is longer than [`MAX_802_3_LENGTH`].
+pub const JUMBO_LLC: u16 = 0x8870;
+/// A type field up to this value is a length, and an LLC header follows.
+pub const MAX_802_3_LENGTH: u16 = 1500;
+/// The LLC header before an IS-IS PDU.
+pub const OSI_LLC: [u8; 3] = [0xfe, 0xfe, 0x03];
+
+/// A received frame's header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ethernet {
+    pub destination: MacAddr,
+    pub source: MacAddr,
+    /// Zero if the frame is untagged or carries only a priority.
+    pub vlan: u16,
+    pub ethertype: u16,
+    /// Where the payload begins.
+    pub header_len: usize,
+}
+
+impl Ethernet {
+    #[inline]
+    pub fn parse(frame: &[u8]) -> Result<Self, DropReason> {
+        let (&[d0, d1, d2, d3, d4, d5, s0, s1, s2, s3, s4, s5, t0, t1], rest) =
+            frame.split_first_chunk().ok_or(DropReason::FrameTruncated)?;
+        let untagged = Self {
+            destination: MacAddr([d0, d1, d2, d3, d4, d5]),
+            source: MacAddr([s0, s1, s2, s3, s4, s5]),
+            vlan: 0,
+            ethertype: u16::from_be_bytes([t0, t1]),
+            header_len: HEADER_LEN,
+        };
+        if untagged.ethertype != VLAN {
+            return Ok(untagged);
+        }
+        let &[v0, v1, t0, t1] = rest.first_chunk().ok_or(DropReason::FrameTruncated)?;
+        Ok(Self {
+            vlan: u16::from_be_bytes([v0, v1]) & 0x0fff,
+            ethertype: u16::from_be_bytes([t0, t1]),
+            header_len: TAGGED_HEADER_LEN,
+            ..untagged
+        })
+    }
+}
+
+/// A prebuilt header for sending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkHeader {
+    bytes: [u8; TAGGED_HEADER_LEN],
+    tagged: bool,
+}
+
+impl LinkHeader {
+    pub fn new(to: MacAddr, from: MacAddr, vlan: Option<VlanId>, ethertype: u16) -> Self {
+        let mut bytes = [0; TAGGED_HEADER_LEN];
+        bytes[..6].copy_from_slice(&to.0);
+        bytes[6..12].copy_from_slice(&from.0);
+        let types = match vlan {
+            Some(vlan) => [VLAN, vlan.get(), ethertype],
+            None => [ethertype, 0, 0],
+        };
+        bytes[12..].copy_from_slice(types.map(u16::to_be_bytes).as_flattened());
+        Self { bytes, tagged: vlan.is_some() }
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        if self.tagged { TAGGED_HEADER_LEN } else { HEADER_LEN }
+    }
+
+    /// Writes the header at the start of `out`, and returns the rest. The lengths are constants so
+    /// that no `memcpy` is called.
+    #[inline]
+    pub fn write<'a>(&self, out: &'a mut [u8]) -> &'a mut [u8] {
+        out[..HEADER_LEN].copy_from_slice(&self.bytes[..HEADER_LEN]);
+        if self.tagged {
+            out[HEADER_LEN..TAGGED_HEADER_LEN].copy_from_slice(&self.bytes[HEADER_LEN..]);
+        }
+        &mut out[self.size()..]
+    }
+
+    /// A whole frame, for the slow path.
+    pub fn frame(&self, payload: &[u8]) -> Vec<u8> {
+        [&self.bytes[..self.size()], payload].concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_built_header_parses_back() {
+        let (destination, source) = (MacAddr([2; 6]), MacAddr([4; 6]));
+        for (vlan, header_len) in [(0, 14), (4094, 18)] {
+            let frame = LinkHeader::new(destination, source, VlanId::new(vlan), MPLS).frame(&[]);
+            let expected = Ethernet { destination, source, vlan, ethertype: MPLS, header_len };
+            assert_eq!(Ethernet::parse(&frame), Ok(expected));
+            assert_eq!(Ethernet::parse(&frame[..header_len - 1]), Err(DropReason::FrameTruncated));
+        }
+    }
+}

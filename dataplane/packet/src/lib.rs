@@ -1,0 +1,22 @@
+//! Header views, validated identifiers and drop reasons.
+//!
+//! A view checks its length once and then borrows the packet.
+
+pub mod arp;
+pub mod bier;
+mod bitstring;
+mod channel;
+pub mod checksum;
+mod drop_reason;
+pub mod ethernet;
+pub mod icmp;
+mod ids;
+pub mod ipv4;
+mod mac;
+pub mod udp;
+
+pub use bitstring::{BitString, BitStringLength};
+pub use channel::{Channel, is_link_local_group, is_source_specific_group};
+pub use drop_reason::DropReason;
+pub use ids::{BfrId, InvalidValue, PortId, VlanId};
+pub use mac::MacAddr;

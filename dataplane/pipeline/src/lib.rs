@@ -1,0 +1,1 @@
+//! Forwarding tables and the replication pipeline.

@@ -1,0 +1,1 @@
+//! Poll-mode workers on DPDK devices.

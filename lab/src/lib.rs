@@ -1,0 +1,1 @@
+//! Topologies in network namespaces, and the tools that hosts run.
