@@ -1,1 +1,25 @@
 //! The multicast querier, without sockets or clocks.
+//!
+//! [`Querier`] is the router side of IGMP (RFC 3376) for any number of links. Packets and the time
+//! go in; packets to send and news of changed filters come out.
+
+mod agenda;
+mod bucket;
+mod config;
+mod election;
+mod family;
+mod filter;
+mod group;
+mod igmp;
+mod link;
+mod message;
+mod querier;
+mod schedule;
+
+pub use agenda::Action;
+pub use config::{LinkConfig, MAX_SOURCES_PER_GROUP};
+pub use family::Family;
+pub use filter::Filter;
+pub use igmp::Igmp;
+pub use message::{Message, Query, Record, RecordKind, Version};
+pub use querier::{GroupView, Querier};

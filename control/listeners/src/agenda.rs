@@ -1,0 +1,59 @@
+//! What the querier has to do: actions now, and timers later.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Instant;
+
+use fanwire_packet::DropReason;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action<L, A> {
+    /// Send a whole IP packet.
+    Send { link: L, destination: A, packet: Vec<u8> },
+    /// The link's filter for this group has changed.
+    Changed { link: L, group: A },
+    /// One record was refused, or those of its sources for which there is no room. The rest of the
+    /// report was applied.
+    Refused { link: L, reason: DropReason },
+}
+
+/// The owner of a timer. Each has at most one, set to the earliest of its deadlines.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Timer<L, A> {
+    Link(L),
+    Group(L, A),
+}
+
+pub(crate) struct Agenda<L, A> {
+    pub actions: VecDeque<Action<L, A>>,
+    timers: BTreeSet<(Instant, Timer<L, A>)>,
+}
+
+impl<L: Copy + Ord, A: Copy + Ord> Agenda<L, A> {
+    pub fn new() -> Self {
+        Self { actions: VecDeque::new(), timers: BTreeSet::new() }
+    }
+
+    /// Sets, moves or cancels a timer.
+    pub fn reschedule(&mut self, timer: Timer<L, A>, from: Option<Instant>, to: Option<Instant>) {
+        if from == to {
+            return;
+        }
+        if let Some(from) = from {
+            self.timers.remove(&(from, timer));
+        }
+        if let Some(to) = to {
+            self.timers.insert((to, timer));
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.timers.first().map(|(deadline, _)| *deadline)
+    }
+
+    pub fn pop_due(&mut self, now: Instant) -> Option<Timer<L, A>> {
+        if self.next_deadline()? > now {
+            return None;
+        }
+        self.timers.pop_first().map(|(_, timer)| timer)
+    }
+}

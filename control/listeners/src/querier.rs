@@ -1,0 +1,133 @@
+//! The engine's public face.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use fanwire_packet::DropReason;
+
+use crate::agenda::{Agenda, Timer};
+use crate::family::GroupKind;
+use crate::group::Group;
+use crate::link::Link;
+use crate::{Action, Family, Filter, LinkConfig};
+
+/// The listeners of one group on one link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupView<L, A> {
+    pub link: L,
+    pub group: A,
+    pub filter: Filter<A>,
+    /// The protocol version of the oldest host.
+    pub version: u8,
+    /// The time left, unless the group is reported again.
+    pub expires: Duration,
+}
+
+/// The router side of a listener protocol, on links named by `L`.
+///
+/// After each call that takes `&mut self`, drain [`Self::poll_action`].
+pub struct Querier<F: Family, L> {
+    links: BTreeMap<L, Link<F, L>>,
+    agenda: Agenda<L, F::Address>,
+}
+
+impl<F: Family, L: Copy + Ord> Default for Querier<F, L> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<F: Family, L: Copy + Ord> Querier<F, L> {
+    pub fn new() -> Self {
+        Self { links: BTreeMap::new(), agenda: Agenda::new() }
+    }
+
+    /// A link that is already known starts afresh.
+    pub fn add_link(&mut self, link: L, config: LinkConfig<F::Address>, first_query: Instant) {
+        self.remove_link(link);
+        self.links.insert(link, Link::open(link, config, first_query, &mut self.agenda));
+    }
+
+    /// Each of the link's groups yields [`Action::Changed`].
+    pub fn remove_link(&mut self, link: L) {
+        if let Some(link) = self.links.remove(&link) {
+            link.close(&mut self.agenda);
+        }
+    }
+
+    /// Takes an IP packet, which padding may follow. An error means that none of it was applied;
+    /// a refused record is an [`Action::Refused`] instead.
+    pub fn handle_packet(
+        &mut self,
+        now: Instant,
+        link: L,
+        ip_packet: &[u8],
+    ) -> Result<(), DropReason> {
+        let (from, message) = F::decode(ip_packet)?;
+        // A host may report before it has an address (RFC 3376 §4.2.13).
+        if !F::is_host(from) && !from.into().is_unspecified() {
+            return Err(F::MALFORMED);
+        }
+        // The state table assumes that no timer is overdue.
+        self.handle_timeout(now);
+        let link = self.links.get_mut(&link).ok_or(F::IGNORED)?;
+        link.handle_message(now, from, message, &mut self.agenda);
+        Ok(())
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant) {
+        while let Some(timer) = self.agenda.pop_due(now) {
+            let (Timer::Link(link) | Timer::Group(link, _)) = timer;
+            let Some(link) = self.links.get_mut(&link) else { continue };
+            match timer {
+                Timer::Link(_) => link.handle_link_timer(now, &mut self.agenda),
+                Timer::Group(_, group) => link.handle_group_timer(now, group, &mut self.agenda),
+            }
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.agenda.next_deadline()
+    }
+
+    pub fn poll_action(&mut self) -> Option<Action<L, F::Address>> {
+        self.agenda.actions.pop_front()
+    }
+
+    /// Asks the hosts about one group, and returns when their answers are due at the latest.
+    ///
+    /// The query has the S flag, so no router's timers change. It is sent even when another router
+    /// is the querier, and cannot unseat that one, whose address beats ours.
+    pub fn ask(&mut self, now: Instant, link: L, group: F::Address) -> Instant {
+        match (self.links.get(&link), GroupKind::of(group.into())) {
+            (Some(link), Some(GroupKind::AnySource | GroupKind::SourceSpecific)) => {
+                now + link.ask(group, &mut self.agenda)
+            }
+            _ => now,
+        }
+    }
+
+    /// What to forward onto the link.
+    pub fn filter(&self, link: L, group: F::Address) -> Filter<F::Address> {
+        let group = self.links.get(&link).and_then(|link| link.groups().get(&group));
+        group.map(Group::filter).unwrap_or_default()
+    }
+
+    /// The elected querier's address, which may be ours.
+    pub fn querier(&self, link: L) -> Option<F::Address> {
+        self.links.get(&link).map(Link::querier)
+    }
+
+    /// Every group with listeners, in order of link and group.
+    pub fn groups(&self, now: Instant) -> impl Iterator<Item = GroupView<L, F::Address>> {
+        self.links.iter().flat_map(move |(id, link)| {
+            link.groups().iter().map(move |(address, group)| GroupView {
+                link: *id,
+                group: *address,
+                filter: group.filter(),
+                version: group.version(now) as u8,
+                expires: group.expiry().unwrap_or(now).duration_since(now),
+            })
+        })
+    }
+}
