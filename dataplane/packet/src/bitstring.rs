@@ -92,6 +92,11 @@ impl BitString {
         Some(Self(bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect()))
     }
 
+    /// `words` are those of another BitString.
+    pub fn from_words(words: &[u64]) -> Self {
+        Self(words.into())
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         self.0.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
@@ -111,13 +116,23 @@ impl BitString {
         self.0[position / 64] |= 1 << (position % 64);
     }
 
+    pub fn contains(&self, bit: u16) -> bool {
+        let position = self.length().position(bit);
+        self.0[position / 64] >> (position % 64) & 1 == 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|word| *word == 0)
+    }
+
     /// The bits that are set, in rising order.
     pub fn ones(&self) -> impl Iterator<Item = u16> {
-        let length = self.length();
-        (1..=length.bits()).filter(move |bit| {
-            let position = length.position(*bit);
-            self.0[position / 64] >> (position % 64) & 1 == 1
-        })
+        (1..=self.length().bits()).filter(|bit| self.contains(*bit))
+    }
+
+    /// The routers that the bits stand for in `set`.
+    pub fn bfr_ids(&self, set: u16) -> impl Iterator<Item = BfrId> {
+        self.ones().filter_map(move |bit| self.length().bfr_id(set, bit))
     }
 }
 

@@ -75,6 +75,17 @@ impl LinkHeader {
         Self { bytes, tagged: vlan.is_some() }
     }
 
+    pub fn destination(&self) -> MacAddr {
+        let [a, b, c, d, e, f, ..] = self.bytes;
+        MacAddr([a, b, c, d, e, f])
+    }
+
+    #[inline]
+    pub fn with_destination(mut self, to: MacAddr) -> Self {
+        self.bytes[..6].copy_from_slice(&to.0);
+        self
+    }
+
     #[inline]
     pub fn size(&self) -> usize {
         if self.tagged { TAGGED_HEADER_LEN } else { HEADER_LEN }

@@ -1,1 +1,36 @@
 //! Forwarding tables and the replication pipeline.
+//!
+//! [`process`] is a function of a snapshot of the [`Tables`], a burst of frames and a [`Sink`].
+//! Only the workers' sink knows about DPDK; the control logic and the tests use a [`Recorder`].
+
+mod bift;
+mod classify;
+mod flow_table;
+mod forward;
+mod ports;
+mod receivers;
+mod recorder;
+mod replicate;
+mod sink;
+
+use std::sync::Arc;
+
+pub use bift::{Bift, BiftEntry, BiftSettings, Neighbor};
+pub use classify::{FlowHash, flow_hash};
+pub use flow_table::{CounterIndex, Flow, FlowKey, FlowTable};
+pub use forward::{BURST, process, send_to_routers};
+pub use ports::{Access, DeviceId, Port, Ports, Role};
+pub use receivers::{Receivers, ReceiversCache};
+pub use recorder::Recorder;
+pub use sink::{ControlClass, Header, NewSource, Sink};
+
+/// One immutable snapshot of all that a worker looks up. Cloning it copies a few pointers.
+#[derive(Clone)]
+pub struct Tables {
+    pub ports: Arc<Ports>,
+    /// Absent on a gateway that is in no fabric.
+    pub bift: Option<Arc<Bift>>,
+    pub flows: FlowTable,
+    /// Whether a new source's packet is kept for routers that have yet to be asked.
+    pub keeps_first_packets: bool,
+}

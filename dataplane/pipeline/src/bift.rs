@@ -1,0 +1,162 @@
+//! The BIER forwarding table (RFC 8279 §6.4), with each neighbour's header prebuilt.
+
+use fanwire_packet::bier::{self, BierHeader, Encapsulation};
+use fanwire_packet::ethernet::LinkHeader;
+use fanwire_packet::{BfrId, BitString, BitStringLength, MacAddr, PortId};
+
+use crate::Ports;
+
+/// Of packets that this router sends into the domain.
+const INITIAL_TTL: u8 = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct BiftSettings {
+    pub encapsulation: Encapsulation,
+    pub length: BitStringLength,
+    pub max_set: u8,
+    /// This router's own label or BIFT-id for set 0.
+    pub first_bift_id: u32,
+    pub bfr_id: Option<BfrId>,
+    /// Of the domain: what follows the Ethernet header on its narrowest link.
+    pub mtu: u16,
+}
+
+/// A next hop, and the routers behind it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Neighbor {
+    pub port: PortId,
+    pub mac: MacAddr,
+    pub first_bift_id: u32,
+    pub bfr_ids: Vec<BfrId>,
+}
+
+/// A neighbour, as one set sees it.
+#[derive(Debug)]
+pub(crate) struct Hop {
+    pub link: LinkHeader,
+    pub port: PortId,
+    pub bift_id: u32,
+    /// The longest payload that the link carries behind a BIER header.
+    pub payload_mtu: u16,
+    /// Where one of its bits lies.
+    pub position: u16,
+}
+
+#[derive(Debug)]
+pub(crate) struct Set {
+    /// Where this router's bit lies, if it is in this set.
+    pub own: Option<u16>,
+    /// The bits that have a hop.
+    pub reachable: BitString,
+    /// For each position of a reachable bit, its index in `hops`.
+    pub hop_at: Box<[u16]>,
+    pub hops: Vec<Hop>,
+    /// Each hop's forwarding bit mask, one after another.
+    pub masks: Vec<u64>,
+}
+
+#[derive(Debug)]
+pub struct Bift {
+    pub(crate) settings: BiftSettings,
+    pub(crate) sets: Vec<Set>,
+    /// What an ingress starts from.
+    pub(crate) template: BierHeader,
+    /// The longest payload that an ingress may send.
+    pub(crate) payload_mtu: u16,
+}
+
+impl Bift {
+    /// A BFR-id belongs to the first neighbour that names it. Ids past the last set, and this
+    /// router's own, are left out.
+    pub fn new(settings: BiftSettings, neighbors: &[Neighbor], ports: &Ports) -> Self {
+        let BiftSettings { encapsulation, length, bfr_id, .. } = settings;
+        let overhead = (bier::HEADER_LEN + length.bytes()) as u16;
+        let mut sets: Vec<Set> = (0..=settings.max_set).map(|_| Set::new(length)).collect();
+        if let Some((set, bit)) = bfr_id.map(|id| length.locate(id))
+            && let Some(set) = sets.get_mut(usize::from(set))
+        {
+            set.own = Some(length.position(bit) as u16);
+        }
+        for neighbor in neighbors {
+            let port = &ports[neighbor.port];
+            let others = neighbor.bfr_ids.iter().filter(|id| Some(**id) != bfr_id);
+            let mut places: Vec<(u16, u16)> = others.map(|id| length.locate(*id)).collect();
+            places.sort_unstable();
+            for places in places.chunk_by(|a, b| a.0 == b.0) {
+                let (number, first_bit) = places[0];
+                let Some(set) = sets.get_mut(usize::from(number)) else { break };
+                let hop = Hop {
+                    link: port.link_header(neighbor.mac, encapsulation.ethertype()),
+                    port: neighbor.port,
+                    bift_id: neighbor.first_bift_id + u32::from(number),
+                    payload_mtu: port.mtu.saturating_sub(overhead),
+                    position: length.position(first_bit) as u16,
+                };
+                set.add(hop, places.iter().map(|(_, bit)| *bit));
+            }
+        }
+        let template = BierHeader::new(encapsulation, length, bier::PROTO_IPV4, bfr_id);
+        let payload_mtu = settings.mtu.saturating_sub(overhead);
+        Self { settings, sets, template: template.with_ttl(INITIAL_TTL), payload_mtu }
+    }
+
+    pub fn settings(&self) -> &BiftSettings {
+        &self.settings
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = BiftEntry> {
+        let length = self.settings.length;
+        (0..).zip(&self.sets).flat_map(move |(number, set)| {
+            let own = set.own.and(self.settings.bfr_id).map(|id| {
+                let mut mask = BitString::empty(length);
+                mask.set(length.locate(id).1);
+                BiftEntry { set: number, mask, next_hop: None }
+            });
+            let hops =
+                set.hops.iter().zip(set.masks.chunks(length.words())).map(move |(hop, mask)| {
+                    BiftEntry {
+                        set: number,
+                        mask: BitString::from_words(mask),
+                        next_hop: Some((hop.port, hop.link.destination(), hop.bift_id)),
+                    }
+                });
+            hops.chain(own)
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BiftEntry {
+    pub set: u16,
+    pub mask: BitString,
+    /// The port, the MAC and the BIFT-id that copies go with. Absent for this router's own bit.
+    pub next_hop: Option<(PortId, MacAddr, u32)>,
+}
+
+impl Set {
+    fn new(length: BitStringLength) -> Self {
+        Self {
+            own: None,
+            reachable: BitString::empty(length),
+            hop_at: vec![0; length.bits().into()].into(),
+            hops: Vec::new(),
+            masks: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, hop: Hop, bits: impl Iterator<Item = u16>) {
+        let length = self.reachable.length();
+        let mut mask = BitString::empty(length);
+        for bit in bits {
+            if !self.reachable.contains(bit) {
+                self.reachable.set(bit);
+                self.hop_at[length.position(bit)] = self.hops.len() as u16;
+                mask.set(bit);
+            }
+        }
+        if !mask.is_empty() {
+            self.hops.push(hop);
+            self.masks.extend_from_slice(mask.words());
+        }
+    }
+}

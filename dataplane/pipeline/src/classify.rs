@@ -1,0 +1,221 @@
+//! The first pass over a burst: what each frame is, and whether it may go on.
+
+use std::net::Ipv4Addr;
+use std::ops::Range;
+
+use fanwire_packet::bier::{self, BierHeader};
+use fanwire_packet::ethernet::{self, Ethernet};
+use fanwire_packet::ipv4::{self, Ipv4Header};
+use fanwire_packet::{Channel, DropReason, is_link_local_group, udp};
+
+use crate::{Access, Bift, ControlClass, FlowKey, Port, Role, Tables};
+
+/// An IPv4 multicast packet within a frame.
+#[derive(Clone, Copy)]
+pub(crate) struct Multicast {
+    pub source: Ipv4Addr,
+    pub group: Ipv4Addr,
+    /// Of its flow key.
+    pub hash: u64,
+    start: u16,
+    length: u16,
+    pub dscp: u8,
+}
+
+impl Multicast {
+    #[inline(always)]
+    pub(crate) fn new(tables: &Tables, header: &Ipv4Header, start: usize) -> Self {
+        let (source, group) = (header.source(), header.destination());
+        Self {
+            source,
+            group,
+            hash: tables.flows.hash(&Channel::from_source(source, group).into()),
+            start: start as u16,
+            length: header.total_len() as u16,
+            dscp: header.dscp(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(&self) -> FlowKey {
+        Channel::from_source(self.source, self.group).into()
+    }
+
+    /// The hash's high bits, since its low ones choose the slot.
+    #[inline(always)]
+    pub(crate) fn entropy(&self) -> u32 {
+        (self.hash >> 44) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn range(&self) -> Range<usize> {
+        usize::from(self.start)..usize::from(self.start) + usize::from(self.length)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Verdict {
+    Drop(DropReason),
+    Control(ControlClass),
+    /// From a host, with its TTL and checksum seen to.
+    Ingress(Multicast),
+    Bier {
+        /// Where its checked header begins.
+        start: u16,
+        set: u16,
+        /// The payload, if this router's bit is set.
+        ours: Option<Result<Multicast, DropReason>>,
+    },
+}
+
+#[inline(always)]
+pub(crate) fn classify<const WORDS: usize>(
+    tables: &Tables,
+    port: &Port,
+    ethernet: &Ethernet,
+    frame: &mut [u8],
+) -> Result<Verdict, DropReason> {
+    if ethernet.destination != port.mac && !ethernet.destination.is_multicast() {
+        return Err(DropReason::OtherMac);
+    }
+    let start = ethernet.header_len;
+    let payload = frame.get_mut(start..).unwrap_or_default();
+    match (ethernet.ethertype, &port.role) {
+        (ethernet::IPV4, _) => classify_ipv4(tables, port, payload, start),
+        (ethernet::MPLS | ethernet::BIER, Role::Core) => match &tables.bift {
+            // BIER frames are unicast (RFC 8296 §2.1.3): a flooded one would be forwarded twice.
+            _ if ethernet.destination != port.mac => Err(DropReason::OtherMac),
+            Some(bift) if bift.settings.encapsulation.ethertype() == ethernet.ethertype => {
+                classify_bier::<WORDS>(tables, bift, payload, start)
+            }
+            _ => Err(DropReason::UnknownBift),
+        },
+        (ethernet::MPLS | ethernet::BIER, Role::Access(_)) => Err(DropReason::WrongPortRole),
+        (ethernet::ARP, _) => Ok(Verdict::Control(ControlClass::Host)),
+        (..=ethernet::MAX_802_3_LENGTH | ethernet::JUMBO_LLC, role)
+            if payload.starts_with(&ethernet::OSI_LLC) =>
+        {
+            match role {
+                Role::Core => Ok(Verdict::Control(ControlClass::Isis)),
+                Role::Access(_) => Err(DropReason::WrongPortRole),
+            }
+        }
+        _ => Err(DropReason::UnsupportedProtocol),
+    }
+}
+
+#[inline(always)]
+fn classify_ipv4(
+    tables: &Tables,
+    port: &Port,
+    packet: &mut [u8],
+    start: usize,
+) -> Result<Verdict, DropReason> {
+    let header = *Ipv4Header::parse(packet)?;
+    let destination = header.destination();
+    match &port.role {
+        // Queries and reports may be sent to the port's own address too (RFC 3376 §4.1.12).
+        Role::Access(_)
+            if header.protocol == ipv4::IGMP
+                && (destination.is_multicast() || port.addresses.contains(&destination)) =>
+        {
+            Ok(Verdict::Control(ControlClass::Igmp))
+        }
+        Role::Access(access) if destination.is_multicast() => {
+            admit(access, &header, packet)?;
+            Ok(Verdict::Ingress(Multicast::new(tables, &header, start)))
+        }
+        Role::Core if destination.is_multicast() => {
+            check_routable(destination).and(Err(DropReason::WrongPortRole))
+        }
+        _ if header.protocol == ipv4::ICMP && port.addresses.contains(&destination) => {
+            Ok(Verdict::Control(ControlClass::Host))
+        }
+        _ => Err(DropReason::Unicast),
+    }
+}
+
+/// The rules at the edge. The whole fabric is one IP hop, so only here does the TTL fall.
+#[inline(always)]
+fn admit(access: &Access, header: &Ipv4Header, packet: &mut [u8]) -> Result<(), DropReason> {
+    check_routable(header.destination())?;
+    let source = header.source();
+    if !ipv4::is_host_address(source) || !access.sources.iter().any(|net| net.contains(&source)) {
+        return Err(DropReason::SourceCheck);
+    }
+    if header.ttl <= u8::from(!access.preserve_ttl) {
+        return Err(DropReason::TtlExpired);
+    }
+    if !access.preserve_ttl {
+        ipv4::decrement_ttl(packet);
+    }
+    udp::finish_checksum(header, packet);
+    Ok(())
+}
+
+#[inline(always)]
+fn check_routable(group: Ipv4Addr) -> Result<(), DropReason> {
+    if is_link_local_group(group.into()) { Err(DropReason::LinkLocalGroup) } else { Ok(()) }
+}
+
+#[inline(always)]
+fn classify_bier<const WORDS: usize>(
+    tables: &Tables,
+    bift: &Bift,
+    packet: &[u8],
+    start: usize,
+) -> Result<Verdict, DropReason> {
+    let (header, rest) = BierHeader::parse(packet)?;
+    let number = header.bift_id().wrapping_sub(bift.settings.first_bift_id);
+    let set = bift.sets.get(number as usize).ok_or(DropReason::UnknownBift)?;
+    if !header.is_valid(bift.settings.encapsulation, bift.settings.length) {
+        return Err(DropReason::BierMalformed);
+    }
+    let (bits, payload) = rest.split_at_checked(WORDS * 8).ok_or(DropReason::BierTruncated)?;
+    if header.ttl() == 0 {
+        return Err(DropReason::BierTtlExpired);
+    }
+    let is_ours = set.own.is_some_and(|position| {
+        bits.get(usize::from(position / 8)).is_some_and(|byte| byte >> (position % 8) & 1 == 1)
+    });
+    let payload_start = start + bier::HEADER_LEN + WORDS * 8;
+    let ours = is_ours.then(|| {
+        if header.proto() != bier::PROTO_IPV4 {
+            return Err(DropReason::BierUnknownProto);
+        }
+        let inner = Ipv4Header::parse(payload)?;
+        if !inner.destination().is_multicast() {
+            return Err(DropReason::BierUnknownProto);
+        }
+        check_routable(inner.destination())?;
+        Ok(Multicast::new(tables, inner, payload_start))
+    });
+    Ok(Verdict::Bier { start: start as u16, set: number as u16, ours })
+}
+
+/// What kind of frame a [`flow_hash`] is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlowHash {
+    Ip(u32),
+    /// The header's entropy, which no NIC reads.
+    Bier(u32),
+}
+
+/// A number that all of a flow's frames share, fragments too, for choosing its worker. `None` for
+/// frames that are not data.
+#[inline]
+pub fn flow_hash(tables: &Tables, frame: &[u8]) -> Option<FlowHash> {
+    let ethernet = Ethernet::parse(frame).ok()?;
+    let payload = frame.get(ethernet.header_len..)?;
+    match ethernet.ethertype {
+        ethernet::MPLS | ethernet::BIER => {
+            Some(FlowHash::Bier(BierHeader::parse(payload).ok()?.0.entropy()))
+        }
+        ethernet::IPV4 => {
+            let header = Ipv4Header::parse(payload).ok()?;
+            let is_data = header.destination().is_multicast() && header.protocol != ipv4::IGMP;
+            is_data.then(|| FlowHash::Ip(Multicast::new(tables, header, 0).entropy()))
+        }
+        _ => None,
+    }
+}

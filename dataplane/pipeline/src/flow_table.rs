@@ -1,0 +1,283 @@
+//! The flow table: a seeded hash with linear probing, at most half full.
+//!
+//! A slot is one cache line. Slots lie in pages and pages in chapters, each behind an `Arc` and
+//! copied on write, so that a snapshot is a pointer copy and a change copies one page's path.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
+
+use fanwire_packet::Channel;
+
+use crate::Receivers;
+
+const PAGE_SLOTS: usize = 64;
+const CHAPTER_PAGES: usize = 64;
+const CHAPTER_SLOTS: usize = PAGE_SLOTS * CHAPTER_PAGES;
+
+/// A flow's place among each worker's counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CounterIndex(pub u32);
+
+/// A [`Channel`] as words. IPv4 addresses are mapped into IPv6, and "any source" is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FlowKey {
+    group: [u64; 2],
+    source: [u64; 2],
+}
+
+impl FlowKey {
+    #[inline]
+    pub fn any_source(self) -> Self {
+        Self { source: [0; 2], ..self }
+    }
+
+    pub fn channel(self) -> Channel {
+        let address = |[high, low]: [u64; 2]| {
+            Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).to_canonical()
+        };
+        Channel {
+            group: address(self.group),
+            source: self.has_source().then(|| address(self.source)),
+        }
+    }
+
+    fn has_source(self) -> bool {
+        self.source != [0; 2]
+    }
+}
+
+impl From<Channel> for FlowKey {
+    #[inline]
+    fn from(channel: Channel) -> Self {
+        let words = |address| match address {
+            IpAddr::V4(address) => [0, 0xffff << 32 | u64::from(address.to_bits())],
+            IpAddr::V6(address) => [(address.to_bits() >> 64) as u64, address.to_bits() as u64],
+        };
+        Self { group: words(channel.group), source: channel.source.map_or([0; 2], words) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flow {
+    pub key: FlowKey,
+    pub receivers: Arc<Receivers>,
+    pub counter: CounterIndex,
+    /// Whether the control thread knows of this sender on an access port.
+    pub source_is_known: bool,
+}
+
+#[derive(Clone, Default)]
+#[repr(align(64))]
+pub(crate) struct Slot(Option<Flow>);
+
+const _: () = assert!(size_of::<Slot>() == 64);
+
+type Page = [Slot; PAGE_SLOTS];
+type Chapter = [Arc<Page>; CHAPTER_PAGES];
+
+#[derive(Clone)]
+pub struct FlowTable {
+    /// A power of two in number.
+    chapters: Arc<[Arc<Chapter>]>,
+    seeds: [u64; 4],
+    len: usize,
+    with_source: usize,
+}
+
+impl FlowTable {
+    /// A secret seed keeps senders from choosing addresses that collide.
+    pub fn new(seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let seeds = std::array::from_fn(|_| random.u64(..));
+        Self { chapters: empty_chapters(1), seeds, len: 0, with_source: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Flow> {
+        flows_of(&self.chapters)
+    }
+
+    /// The same for a flow for as long as the table lives, so it also serves as entropy.
+    #[inline]
+    pub fn hash(&self, key: &FlowKey) -> u64 {
+        let mix = |a: u64, b: u64| {
+            let product = u128::from(a) * u128::from(b);
+            product as u64 ^ (product >> 64) as u64
+        };
+        let group = mix(key.group[0] ^ self.seeds[0], key.group[1] ^ self.seeds[1]);
+        let source = mix(key.source[0] ^ self.seeds[2], key.source[1] ^ self.seeds[3]);
+        mix(group ^ source, 0x9e37_79b9_7f4a_7c15)
+    }
+
+    pub fn get(&self, key: &FlowKey) -> Option<&Flow> {
+        self.probe(key, self.hash(key)).1
+    }
+
+    /// The most specific entry for a packet. `hash` is that of `key`.
+    #[inline]
+    pub(crate) fn lookup(&self, key: &FlowKey, hash: u64) -> Option<&Flow> {
+        if self.with_source > 0
+            && let Some(flow) = self.probe(key, hash).1
+        {
+            return Some(flow);
+        }
+        self.get(&key.any_source())
+    }
+
+    /// The slot that [`Self::lookup`] reads first.
+    #[inline]
+    pub(crate) fn first_slot(&self, key: &FlowKey, hash: u64) -> &Slot {
+        let hash = if self.with_source > 0 { hash } else { self.hash(&key.any_source()) };
+        self.slot(hash as usize & self.mask())
+    }
+
+    pub fn insert(&mut self, flow: Flow) -> Option<Flow> {
+        let (index, old) = self.probe(&flow.key, self.hash(&flow.key));
+        if old.is_none() {
+            self.len += 1;
+            self.with_source += usize::from(flow.key.has_source());
+        }
+        let old = self.slot_mut(index).replace(flow);
+        if self.len * 2 > self.mask() + 1 {
+            self.resize(self.chapters.len() * 2);
+        }
+        old
+    }
+
+    pub fn remove(&mut self, key: &FlowKey) -> Option<Flow> {
+        let (mut hole, found) = self.probe(key, self.hash(key));
+        found?;
+        let removed = self.slot_mut(hole).take();
+        self.len -= 1;
+        self.with_source -= usize::from(key.has_source());
+
+        // Later flows move back into the hole where they may, so that no tombstone is needed.
+        let mask = self.mask();
+        let mut next = (hole + 1) & mask;
+        while let Some(flow) = &self.slot(next).0 {
+            let from_home = next.wrapping_sub(self.hash(&flow.key) as usize) & mask;
+            if from_home >= next.wrapping_sub(hole) & mask {
+                *self.slot_mut(hole) = self.slot_mut(next).take();
+                hole = next;
+            }
+            next = (next + 1) & mask;
+        }
+        if self.chapters.len() > 1 && self.len * 16 < mask {
+            self.resize(self.chapters.len() / 2);
+        }
+        removed
+    }
+
+    /// The slot where `key` is or would go. It ends because some slot is always empty.
+    #[inline]
+    fn probe(&self, key: &FlowKey, hash: u64) -> (usize, Option<&Flow>) {
+        let mut index = hash as usize;
+        loop {
+            index &= self.mask();
+            match &self.slot(index).0 {
+                Some(flow) if flow.key != *key => index += 1,
+                found => return (index, found.as_ref()),
+            }
+        }
+    }
+
+    #[inline]
+    fn mask(&self) -> usize {
+        self.chapters.len() * CHAPTER_SLOTS - 1
+    }
+
+    #[inline]
+    fn slot(&self, index: usize) -> &Slot {
+        &self.chapters[index / CHAPTER_SLOTS][index / PAGE_SLOTS % CHAPTER_PAGES]
+            [index % PAGE_SLOTS]
+    }
+
+    fn slot_mut(&mut self, index: usize) -> &mut Option<Flow> {
+        let chapter = Arc::make_mut(&mut Arc::make_mut(&mut self.chapters)[index / CHAPTER_SLOTS]);
+        &mut Arc::make_mut(&mut chapter[index / PAGE_SLOTS % CHAPTER_PAGES])[index % PAGE_SLOTS].0
+    }
+
+    fn resize(&mut self, chapters: usize) {
+        let old = std::mem::replace(&mut self.chapters, empty_chapters(chapters));
+        for flow in flows_of(&old) {
+            let (index, _) = self.probe(&flow.key, self.hash(&flow.key));
+            *self.slot_mut(index) = Some(flow.clone());
+        }
+    }
+}
+
+/// All share one empty page until they are written to.
+fn empty_chapters(count: usize) -> Arc<[Arc<Chapter>]> {
+    let page = Arc::new(std::array::from_fn(|_| Slot::default()));
+    let chapter = Arc::new(std::array::from_fn(|_| Arc::clone(&page)));
+    vec![chapter; count].into()
+}
+
+fn flows_of(chapters: &[Arc<Chapter>]) -> impl Iterator<Item = &Flow> {
+    let pages = chapters.iter().flat_map(|chapter| chapter.iter());
+    pages.flat_map(|page| page.iter()).filter_map(|slot| slot.0.as_ref())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::net::Ipv4Addr;
+
+    use super::*;
+
+    fn flow(channel: Channel, counter: u32) -> Flow {
+        let (receivers, counter) = (Arc::default(), CounterIndex(counter));
+        Flow { key: channel.into(), receivers, counter, source_is_known: false }
+    }
+
+    fn contents(table: &FlowTable) -> HashMap<Channel, u32> {
+        table.iter().map(|flow| (flow.key.channel(), flow.counter.0)).collect()
+    }
+
+    #[test]
+    fn it_agrees_with_a_map_as_it_grows_and_shrinks_and_snapshots_stand_still() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut table, mut model) = (FlowTable::new(2), HashMap::new());
+        let mut snapshots = Vec::new();
+        for step in 0..80_000 {
+            let group = Ipv4Addr::from_bits(0xef00_0000 + random.u32(..4_000));
+            let source = random.bool().then(|| IpAddr::from([198, 18, 0, 1]));
+            let channel = Channel { group: group.into(), source };
+            if step < 30_000 && random.u8(..4) > 0 {
+                let old = table.insert(flow(channel, step)).map(|flow| flow.counter.0);
+                assert_eq!(old, model.insert(channel, step));
+            } else {
+                let old = table.remove(&channel.into()).map(|flow| flow.counter.0);
+                assert_eq!(old, model.remove(&channel));
+            }
+            if step % 10_000 == 0 {
+                snapshots.push((table.clone(), model.clone()));
+            }
+        }
+        assert!(snapshots.iter().any(|(table, _)| table.chapters.len() == 4));
+        assert_eq!(table.chapters.len(), 1);
+        for (table, model) in snapshots {
+            assert_eq!((table.len(), contents(&table)), (model.len(), model));
+        }
+    }
+
+    #[test]
+    fn a_lookup_takes_the_most_specific_entry() {
+        let from = |source: u8| Channel::from_source([198, 18, 0, source], [239, 1, 1, 1]);
+        let mut table = FlowTable::new(3);
+        table.insert(flow(Channel::any_source([239, 1, 1, 1]), 1));
+        table.insert(flow(from(1), 2));
+        let counter =
+            |key: FlowKey| table.lookup(&key, table.hash(&key)).map(|flow| flow.counter.0);
+        assert_eq!(counter(from(1).into()), Some(2));
+        assert_eq!(counter(from(2).into()), Some(1));
+        assert_eq!(counter(Channel::from_source([198, 18, 0, 1], [239, 1, 1, 2]).into()), None);
+    }
+}

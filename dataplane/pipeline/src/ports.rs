@@ -1,0 +1,135 @@
+//! Logical ports, and which of a device's ports a frame belongs to.
+
+use std::net::Ipv4Addr;
+use std::ops::Index;
+
+use fanwire_packet::ethernet::LinkHeader;
+use fanwire_packet::{DropReason, MacAddr, PortId, VlanId};
+use ipnet::Ipv4Net;
+
+/// A device's position among those that the ports name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DeviceId(pub u16);
+
+impl DeviceId {
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.0)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub device: DeviceId,
+    pub vlan: Option<VlanId>,
+    pub mac: MacAddr,
+    pub mtu: u16,
+    pub addresses: Vec<Ipv4Addr>,
+    pub role: Role,
+}
+
+impl Port {
+    pub fn link_header(&self, to: MacAddr, ethertype: u16) -> LinkHeader {
+        LinkHeader::new(to, self.mac, self.vlan, ethertype)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Role {
+    Access(Access),
+    Core,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub preserve_ttl: bool,
+    /// Where senders may be.
+    pub sources: Vec<Ipv4Net>,
+    /// Set while one of the port's limits keeps new sources out.
+    pub refuses_new_sources: Option<DropReason>,
+}
+
+/// A device's ports.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct DevicePorts {
+    untagged: Option<PortId>,
+    /// Sorted by tag.
+    tagged: Vec<(u16, PortId)>,
+}
+
+impl DevicePorts {
+    #[inline]
+    pub(crate) fn find(&self, vlan: u16) -> Option<PortId> {
+        if vlan == 0 {
+            return self.untagged;
+        }
+        let found = self.tagged.binary_search_by_key(&vlan, |(tag, _)| *tag).ok()?;
+        Some(self.tagged[found].1)
+    }
+
+    /// The port that counts frames which belong to none.
+    pub(crate) fn main(&self) -> Option<PortId> {
+        self.untagged.or_else(|| self.tagged.first().map(|(_, port)| *port))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Ports {
+    ports: Vec<Port>,
+    /// For each port, the header of a multicast frame, but for its destination.
+    multicast_headers: Vec<LinkHeader>,
+    devices: Vec<DevicePorts>,
+}
+
+impl Ports {
+    pub fn new(ports: Vec<Port>) -> Self {
+        let count = ports.iter().map(|port| port.device.index() + 1).max().unwrap_or(0);
+        let mut devices = vec![DevicePorts::default(); count];
+        for (id, port) in (0..).map(PortId).zip(&ports) {
+            let device = &mut devices[port.device.index()];
+            match port.vlan {
+                Some(vlan) => device.tagged.push((vlan.get(), id)),
+                None => device.untagged = Some(id),
+            }
+        }
+        devices.iter_mut().for_each(|device| device.tagged.sort_unstable());
+        let header =
+            |port: &Port| port.link_header(MacAddr::BROADCAST, fanwire_packet::ethernet::IPV4);
+        Self { multicast_headers: ports.iter().map(header).collect(), ports, devices }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PortId, &Port)> {
+        (0..).map(PortId).zip(&self.ports)
+    }
+
+    pub fn access_mut(&mut self, port: PortId) -> Option<&mut Access> {
+        match &mut self.ports.get_mut(port.index())?.role {
+            Role::Access(access) => Some(access),
+            Role::Core => None,
+        }
+    }
+
+    /// The port that counts the device's frames which belong to none of its ports.
+    pub fn main_port(&self, device: DeviceId) -> Option<PortId> {
+        self.of_device(device)?.main()
+    }
+
+    #[inline]
+    pub(crate) fn of_device(&self, device: DeviceId) -> Option<&DevicePorts> {
+        self.devices.get(device.index())
+    }
+
+    #[inline]
+    pub(crate) fn multicast_header(&self, port: PortId, to: MacAddr) -> LinkHeader {
+        self.multicast_headers[port.index()].with_destination(to)
+    }
+}
+
+impl Index<PortId> for Ports {
+    type Output = Port;
+
+    #[inline]
+    fn index(&self, port: PortId) -> &Port {
+        &self.ports[port.index()]
+    }
+}

@@ -1,0 +1,69 @@
+//! A sink that writes everything down.
+
+use std::ops::Range;
+
+use fanwire_packet::{DropReason, PortId};
+
+use crate::{ControlClass, CounterIndex, Header, NewSource, Sink};
+
+#[derive(Debug, Default)]
+pub struct Recorder {
+    pub sent: Vec<(PortId, Vec<u8>)>,
+    pub drops: Vec<(PortId, DropReason)>,
+    pub control: Vec<(PortId, ControlClass, Vec<u8>)>,
+    pub new_sources: Vec<(PortId, NewSource, Vec<u8>)>,
+    pub counted: Vec<(CounterIndex, usize)>,
+    /// What [`Sink::turn`] answers.
+    pub turn: usize,
+}
+
+impl Sink for Recorder {
+    type Frame = Vec<u8>;
+    type Payload = Vec<u8>;
+
+    fn payload(&mut self, frame: Vec<u8>, part: Range<usize>) -> Vec<u8> {
+        frame[part].to_vec()
+    }
+
+    fn emit(&mut self, port: PortId, header: &impl Header, payload: &mut Vec<u8>, last: bool) {
+        self.emit_bytes(port, header, payload);
+        if last {
+            // As a worker's buffer would be gone.
+            payload.clear();
+        }
+    }
+
+    fn emit_bytes(&mut self, port: PortId, header: &impl Header, bytes: &[u8]) {
+        let mut frame = vec![0; header.size()];
+        header.write(&mut frame);
+        frame.extend_from_slice(bytes);
+        self.sent.push((port, frame));
+    }
+
+    fn release(&mut self, _: Vec<u8>) {}
+
+    fn discard(&mut self, _: Vec<u8>) {}
+
+    fn to_control(&mut self, port: PortId, class: ControlClass, frame: Vec<u8>) {
+        self.control.push((port, class, frame));
+    }
+
+    fn new_source(&mut self, port: PortId, _: u64, packet: &[u8], fate: NewSource) -> bool {
+        self.new_sources.push((port, fate, packet.to_vec()));
+        true
+    }
+
+    fn count_received(&mut self, _: PortId, _: usize) {}
+
+    fn count_flow(&mut self, counter: CounterIndex, bytes: usize) {
+        self.counted.push((counter, bytes));
+    }
+
+    fn count_drop(&mut self, port: PortId, reason: DropReason) {
+        self.drops.push((port, reason));
+    }
+
+    fn turn(&self) -> usize {
+        self.turn
+    }
+}

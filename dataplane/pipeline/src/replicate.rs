@@ -1,0 +1,231 @@
+//! The replication engine: one payload, and a header for each receiver.
+
+use std::array;
+use std::net::Ipv4Addr;
+use std::ops::Range;
+
+use fanwire_packet::bier::{self, BierHeader};
+use fanwire_packet::ethernet::LinkHeader;
+use fanwire_packet::{DropReason, MacAddr, PortId, ipv4};
+
+use crate::bift::{Hop, Set};
+use crate::classify::Multicast;
+use crate::{Header, Receivers, Sink, Tables};
+
+/// A BitString on the stack, in the word order of [`fanwire_packet::BitString`].
+#[derive(Clone, Copy)]
+pub(crate) struct Bits<const WORDS: usize>([u64; WORDS]);
+
+impl<const WORDS: usize> Bits<WORDS> {
+    pub(crate) const EMPTY: Self = Self([0; WORDS]);
+
+    #[inline(always)]
+    pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
+        let words: &[[u8; 8]; WORDS] = bytes.as_chunks().0.first_chunk()?;
+        Some(Self(array::from_fn(|index| u64::from_le_bytes(words[index]))))
+    }
+
+    /// Empty if `words` is short, which no table of this length is.
+    #[inline(always)]
+    fn of(words: &[u64]) -> Self {
+        words.first_chunk().map_or(Self::EMPTY, |words| Self(*words))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn without(self, position: Option<u16>) -> Self {
+        let Some(position) = position.map(usize::from) else { return self };
+        let bit_in = |word| u64::from(word == position / 64) << (position % 64);
+        Self(array::from_fn(|word| self.0[word] & !bit_in(word)))
+    }
+
+    /// Removes the bits of `mask`, and returns those that were set.
+    #[inline(always)]
+    fn take(&mut self, mask: &Self) -> Self {
+        let taken = Self(array::from_fn(|word| self.0[word] & mask.0[word]));
+        self.0 = array::from_fn(|word| self.0[word] & !mask.0[word]);
+        taken
+    }
+
+    /// The position of some bit that is set, preferring those from `start` on.
+    #[inline(always)]
+    fn next_from(&self, start: usize) -> Option<usize> {
+        let shift = start as u32 % 64;
+        (0..WORDS).map(|step| (start / 64 + step) % WORDS).find(|word| self.0[*word] != 0).map(
+            |word| {
+                word * 64
+                    + ((self.0[word].rotate_right(shift).trailing_zeros() + shift) % 64) as usize
+            },
+        )
+    }
+}
+
+/// All that precedes the payload on a BIER link.
+struct BierHeaders<'a, const WORDS: usize> {
+    link: &'a LinkHeader,
+    fixed: BierHeader,
+    bits: Bits<WORDS>,
+}
+
+impl<const WORDS: usize> Header for BierHeaders<'_, WORDS> {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.link.size() + bier::HEADER_LEN + WORDS * 8
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut [u8]) {
+        let out = &mut self.link.write(out)[..bier::HEADER_LEN + WORDS * 8];
+        let (fixed, bits) = out.split_at_mut(bier::HEADER_LEN);
+        fixed.copy_from_slice(&self.fixed.to_bytes());
+        for (bytes, word) in bits.as_chunks_mut().0.iter_mut().zip(&self.bits.0) {
+            *bytes = word.to_le_bytes();
+        }
+    }
+}
+
+/// Makes one packet's copies. Drops are counted on the port that it arrived by.
+pub(crate) struct Replicator<'a, S: Sink> {
+    tables: &'a Tables,
+    from: PortId,
+    payload: S::Payload,
+    length: usize,
+    sink: &'a mut S,
+}
+
+impl<'a, S: Sink> Replicator<'a, S> {
+    #[inline(always)]
+    pub(crate) fn new(
+        tables: &'a Tables,
+        from: PortId,
+        frame: S::Frame,
+        part: Range<usize>,
+        sink: &'a mut S,
+    ) -> Self {
+        Self { tables, from, length: part.len(), payload: sink.payload(frame, part), sink }
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(self) {
+        self.sink.release(self.payload);
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_drop(&mut self, reason: DropReason) {
+        self.sink.count_drop(self.from, reason);
+    }
+
+    /// Sends the IP packet to access ports. `last` says that no other copies follow.
+    #[inline(always)]
+    pub(crate) fn deliver(&mut self, ports: &[PortId], group: Ipv4Addr, last: bool) {
+        let destination = MacAddr::for_ipv4_group(group);
+        let mut index = first_of(ports.len(), self.sink.turn());
+        for left in (0..ports.len()).rev() {
+            let port = ports[index];
+            index = if index + 1 == ports.len() { 0 } else { index + 1 };
+            if port != self.from {
+                let header = self.tables.ports.multicast_header(port, destination);
+                self.send_ip(port, &header, self.tables.ports[port].mtu, last && left == 0);
+            }
+        }
+    }
+
+    /// Sends the IP packet into the fabric, once for each set. No other copies follow.
+    #[inline(always)]
+    pub(crate) fn impose<const WORDS: usize>(&mut self, receivers: &Receivers, packet: &Multicast) {
+        let Some(bift) = &self.tables.bift else { return };
+        let header = bift.template.with_entropy(packet.entropy());
+        let header = header.with_dscp(bift.settings.encapsulation, packet.dscp);
+        for (index, (number, bits)) in receivers.sets.iter().enumerate() {
+            let Some(set) = bift.sets.get(usize::from(*number)) else {
+                self.count_drop(DropReason::BierUnreachable);
+                continue;
+            };
+            let is_last_set = index + 1 == receivers.sets.len();
+            self.for_each_hop(
+                set,
+                header,
+                Bits::<WORDS>::of(bits.words()),
+                |this, hop, headers, last| {
+                    // BIER cannot fragment, so the ingress must (RFC 8296 §3).
+                    let mtu = bift.payload_mtu.min(hop.payload_mtu);
+                    this.send_ip(hop.port, headers, mtu, last && is_last_set);
+                },
+            );
+        }
+    }
+
+    /// Sends a BIER payload on. No other copies follow.
+    #[inline(always)]
+    pub(crate) fn transit<const WORDS: usize>(
+        &mut self,
+        set: &Set,
+        header: BierHeader,
+        bits: Bits<WORDS>,
+    ) {
+        self.for_each_hop(set, header, bits, |this, hop, headers, last| {
+            if this.length <= usize::from(hop.payload_mtu) {
+                this.sink.emit(hop.port, headers, &mut this.payload, last);
+            } else {
+                this.count_drop(DropReason::BierTooBig);
+            }
+        });
+    }
+
+    /// RFC 8279 §6.5. No two masks share a bit, so the order in which they are taken is free.
+    #[inline(always)]
+    fn for_each_hop<const WORDS: usize>(
+        &mut self,
+        set: &Set,
+        header: BierHeader,
+        mut bits: Bits<WORDS>,
+        mut send: impl FnMut(&mut Self, &Hop, &BierHeaders<WORDS>, bool),
+    ) {
+        let mut left = bits.take(&Bits::of(set.reachable.words()));
+        if !bits.is_empty() {
+            self.count_drop(DropReason::BierUnreachable);
+        }
+        let first = set.hops.get(first_of(set.hops.len(), self.sink.turn()));
+        let start = first.map_or(0, |hop| usize::from(hop.position));
+        while let Some(position) = left.next_from(start) {
+            let index = usize::from(set.hop_at[position]);
+            let hop = &set.hops[index];
+            let bits = left.take(&Bits(set.masks.as_chunks().0[index]));
+            let headers =
+                BierHeaders { link: &hop.link, fixed: header.with_bift_id(hop.bift_id), bits };
+            send(self, hop, &headers, left.is_empty());
+        }
+    }
+
+    #[inline(always)]
+    fn send_ip(&mut self, port: PortId, header: &impl Header, mtu: u16, last: bool) {
+        if self.length <= usize::from(mtu) {
+            self.sink.emit(port, header, &mut self.payload, last);
+        } else if let Err(reason) = send_fragments(self.sink, port, header, &self.payload, mtu) {
+            self.count_drop(reason);
+        }
+    }
+}
+
+#[cold]
+fn send_fragments(
+    sink: &mut impl Sink,
+    port: PortId,
+    header: &impl Header,
+    packet: &[u8],
+    mtu: u16,
+) -> Result<(), DropReason> {
+    ipv4::fragment(packet, mtu.into(), |ip_header, data| {
+        sink.emit_bytes(port, &(header, ip_header), data)
+    })
+}
+
+/// Which of `count` receivers goes first. Without a loss the turn is 0, and nothing is divided.
+#[inline(always)]
+fn first_of(count: usize, turn: usize) -> usize {
+    if turn < count { turn } else { turn.checked_rem(count).unwrap_or(0) }
+}

@@ -1,0 +1,99 @@
+//! Where the pipeline's decisions go.
+
+use std::ops::{Deref, DerefMut, Range};
+
+use fanwire_packet::ethernet::LinkHeader;
+use fanwire_packet::{DropReason, PortId};
+
+use crate::CounterIndex;
+
+/// Frames for the control thread are queued and policed by class, so that none starves another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ControlClass {
+    Isis,
+    Igmp,
+    /// ARP and ping.
+    Host,
+}
+
+/// What became of a packet from a source that the control thread does not know yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NewSource {
+    /// It went to no router, and is for those that answer the query.
+    pub keep: bool,
+    /// It went to someone, so that it is no drop if no router answers.
+    pub forwarded: bool,
+}
+
+/// Bytes to put before a payload.
+pub trait Header {
+    fn size(&self) -> usize;
+    /// `out` is [`Self::size`] bytes long.
+    fn write(&self, out: &mut [u8]);
+}
+
+impl Header for LinkHeader {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        LinkHeader::size(self)
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut [u8]) {
+        LinkHeader::write(self, out);
+    }
+}
+
+/// A header, and more bytes after it.
+impl<H: Header> Header for (&H, &[u8]) {
+    fn size(&self) -> usize {
+        self.0.size() + self.1.len()
+    }
+
+    fn write(&self, out: &mut [u8]) {
+        let (first, second) = out.split_at_mut(self.0.size());
+        self.0.write(first);
+        second.copy_from_slice(self.1);
+    }
+}
+
+/// Every frame given to the pipeline comes back through exactly one of [`Self::discard`],
+/// [`Self::to_control`] and [`Self::payload`], and every payload through [`Self::release`].
+pub trait Sink {
+    type Frame: DerefMut<Target = [u8]>;
+    /// The part of a frame that its copies have in common.
+    type Payload: Deref<Target = [u8]>;
+
+    fn payload(&mut self, frame: Self::Frame, part: Range<usize>) -> Self::Payload;
+
+    /// Sends `header` and `payload`. If `last`, the payload is not read again and its buffer may be
+    /// reused.
+    fn emit(&mut self, port: PortId, header: &impl Header, payload: &mut Self::Payload, last: bool);
+
+    /// Sends `header` and a copy of `bytes`.
+    fn emit_bytes(&mut self, port: PortId, header: &impl Header, bytes: &[u8]);
+
+    fn release(&mut self, payload: Self::Payload);
+
+    fn discard(&mut self, frame: Self::Frame);
+
+    fn to_control(&mut self, port: PortId, class: ControlClass, frame: Self::Frame);
+
+    /// Reports a source by its IP packet. Returns whether the control thread will get it.
+    fn new_source(&mut self, port: PortId, hash: u64, packet: &[u8], fate: NewSource) -> bool;
+
+    fn count_received(&mut self, port: PortId, bytes: usize);
+
+    fn count_flow(&mut self, counter: CounterIndex, bytes: usize);
+
+    /// A packet, or one copy of it, was lost.
+    fn count_drop(&mut self, port: PortId, reason: DropReason);
+
+    fn prefetch<T>(&self, _soon_read: &T) {}
+
+    /// Which receiver is served first. It changes after a loss, so that the next one falls on
+    /// others.
+    fn turn(&self) -> usize {
+        0
+    }
+}

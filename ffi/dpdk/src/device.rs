@@ -1,0 +1,263 @@
+//! Ethernet devices: found, then started, then closed when their last user has gone.
+
+use std::ffi::CStr;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dpdk_sys as sys;
+
+use crate::eal::control_lock;
+use crate::error::{c_string, check};
+use crate::{Eal, Error, Mempool, RxQueue, TxQueue, quirks};
+
+const ANY_SOCKET: u32 = u32::MAX;
+const STANDARD_MTU: u16 = 1500;
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub driver: String,
+    pub mac: [u8; 6],
+    /// Pairs of a receive and a transmit queue.
+    pub max_queues: u16,
+    pub max_mtu: u16,
+    /// Whether it can send a frame that lies in several buffers.
+    pub sends_chains: bool,
+    /// Whether it can spread what it receives over its queues by IP address.
+    pub hashes_ip: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceSettings {
+    pub queues: u16,
+    pub mtu: u16,
+    /// Of each queue. The driver may round it.
+    pub descriptors: u16,
+    pub receive_pool: Mempool,
+    /// Whether frames for MACs other than the device's own are wanted. All multicast always is.
+    pub promiscuous: bool,
+}
+
+/// Owns a DPDK port, and closes it.
+#[derive(Debug)]
+struct Port {
+    id: u16,
+    /// An interface of the kernel's would keep this after we have gone.
+    made_promiscuous: bool,
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        let _lock = control_lock();
+        // SAFETY: every queue holds the device, so none is in use.
+        unsafe {
+            if self.made_promiscuous {
+                sys::rte_eth_promiscuous_disable(self.id);
+            }
+            sys::rte_eth_dev_stop(self.id);
+            sys::rte_eth_dev_close(self.id);
+        }
+    }
+}
+
+/// A device that has a driver, and is yet to be started.
+#[derive(Debug)]
+pub struct ProbedDevice {
+    port: Port,
+    info: DeviceInfo,
+    claimed_max_mtu: u16,
+    ip_hashes: u64,
+}
+
+impl ProbedDevice {
+    /// Creates a virtual device from DPDK's `name,key=value,...`.
+    pub fn create(eal: Eal, arguments: &str) -> Result<Self, Error> {
+        let c_arguments = c_string(arguments)?;
+        let probe = || {
+            let _lock = control_lock();
+            // SAFETY: the argument is a C string, which DPDK copies.
+            check("creating the device", unsafe { sys::rte_dev_probe(c_arguments.as_ptr()) })
+        };
+        let name = arguments.split(',').next().unwrap_or_default();
+        if name.starts_with("net_af_packet") { quirks::without_fanout(probe) } else { probe() }?;
+        Self::find(eal, name)
+    }
+
+    /// Takes a device that DPDK has probed already, such as one of [`crate::EalOptions`].
+    pub fn find(_: Eal, name: &str) -> Result<Self, Error> {
+        const STEP: &str = "finding the device";
+        static TAKEN: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+        let _lock = control_lock();
+        let mut taken = TAKEN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if taken.iter().any(|other| other == name) {
+            return Err(Error::new(STEP, std::io::ErrorKind::ResourceBusy.into()));
+        }
+        let c_name = c_string(name)?;
+        let mut id = 0;
+        let mut raw = sys::rte_eth_dev_info::default();
+        let mut mac = sys::rte_ether_addr::default();
+        // SAFETY: each call writes only to the variable that it is given. A device that exists has
+        // a driver, whose name is a static C string.
+        let driver = unsafe {
+            check(STEP, sys::rte_eth_dev_get_port_by_name(c_name.as_ptr(), &mut id))?;
+            check(STEP, sys::rte_eth_dev_info_get(id, &mut raw))?;
+            check(STEP, sys::rte_eth_macaddr_get(id, &mut mac))?;
+            CStr::from_ptr(raw.driver_name).to_string_lossy().into_owned()
+        };
+        taken.push(name.to_owned());
+        let claimed_max_mtu = claimed_max_mtu(&raw);
+        let ip_hashes = raw.flow_type_rss_offloads & sys::FANWIRE_RSS_IP;
+        let info = DeviceInfo {
+            mac: mac.addr_bytes,
+            max_queues: raw.max_rx_queues.min(raw.max_tx_queues),
+            max_mtu: if quirks::understates_mtu(&driver) { u16::MAX } else { claimed_max_mtu },
+            sends_chains: raw.tx_offload_capa & sys::FANWIRE_TX_MULTI_SEGS != 0,
+            hashes_ip: ip_hashes != 0,
+            driver,
+        };
+        Ok(Self { port: Port { id, made_promiscuous: false }, info, claimed_max_mtu, ip_hashes })
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    pub fn start(mut self, settings: &DeviceSettings) -> Result<Device, Error> {
+        let lock = control_lock();
+        let started = self.configure(settings).and_then(|()| self.enable(settings));
+        drop(lock);
+        started?;
+        let claimed = (0..settings.queues).map(|_| Default::default()).collect();
+        Ok(Device(Arc::new(Started { port: self.port, info: self.info, claimed })))
+    }
+
+    fn configure(&self, settings: &DeviceSettings) -> Result<(), Error> {
+        let mut conf = sys::rte_eth_conf::default();
+        let understated =
+            settings.mtu > self.claimed_max_mtu && quirks::understates_mtu(&self.info.driver);
+        conf.rxmode.mtu = if understated { STANDARD_MTU } else { settings.mtu }.into();
+        if self.info.sends_chains {
+            conf.txmode.offloads = sys::FANWIRE_TX_MULTI_SEGS;
+        }
+        if settings.queues > 1 && self.info.hashes_ip {
+            // By addresses alone, so that fragments stay with their flow.
+            conf.rxmode.mq_mode = sys::RTE_ETH_MQ_RX_RSS;
+            conf.rx_adv_conf.rss_conf.rss_hf = self.ip_hashes;
+        }
+        let (id, queues, pool) = (self.port.id, settings.queues, settings.receive_pool.raw());
+        let (mut rx, mut tx) = (settings.descriptors, settings.descriptors);
+        // SAFETY: the port is ours and stopped. DPDK copies `conf`, takes null for a queue's
+        // defaults, and may keep the pool, which is never freed.
+        unsafe {
+            check("configuring it", sys::rte_eth_dev_configure(id, queues, queues, &conf))?;
+            check(
+                "sizing its queues",
+                sys::rte_eth_dev_adjust_nb_rx_tx_desc(id, &mut rx, &mut tx),
+            )?;
+            for queue in 0..queues {
+                let status =
+                    sys::rte_eth_rx_queue_setup(id, queue, rx, ANY_SOCKET, ptr::null(), pool);
+                check("setting up a receive queue", status)?;
+                let status = sys::rte_eth_tx_queue_setup(id, queue, tx, ANY_SOCKET, ptr::null());
+                check("setting up a transmit queue", status)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn enable(&mut self, settings: &DeviceSettings) -> Result<(), Error> {
+        let id = self.port.id;
+        // SAFETY: the port is ours and configured, and no queue has been handed out.
+        unsafe {
+            check("starting it", sys::rte_eth_dev_start(id))?;
+            if self.info.driver == "net_tap" && settings.mtu > self.claimed_max_mtu {
+                quirks::raise_tap_mtu(id, settings.mtu)?;
+            }
+            // A driver that supports neither filters nothing.
+            let has_all_multicast = sys::rte_eth_allmulticast_enable(id) == 0;
+            if (settings.promiscuous || !has_all_multicast) && sys::rte_eth_promiscuous_get(id) != 1
+            {
+                match sys::rte_eth_promiscuous_enable(id) {
+                    status if status == -libc::ENOTSUP => {}
+                    status => check("making it promiscuous", status)?,
+                }
+                self.port.made_promiscuous = true;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The largest MTU that `rte_eth_dev_configure` accepts.
+fn claimed_max_mtu(info: &sys::rte_eth_dev_info) -> u16 {
+    const HEADER_AND_CRC: u32 = 18;
+    if info.max_mtu != u16::MAX {
+        return info.max_mtu;
+    }
+    u16::try_from(info.max_rx_pktlen.saturating_sub(HEADER_AND_CRC)).unwrap_or(u16::MAX)
+}
+
+#[derive(Debug)]
+struct Started {
+    port: Port,
+    info: DeviceInfo,
+    /// For each queue, whether its receive and its transmit side have an owner.
+    claimed: Box<[[AtomicBool; 2]]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Device(Arc<Started>);
+
+impl Device {
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    pub fn queues(&self) -> u16 {
+        self.0.claimed.len() as u16
+    }
+
+    /// `None` while another has the queue.
+    pub fn rx_queue(&self, queue: u16) -> Option<RxQueue> {
+        self.claim(queue, 0).map(RxQueue)
+    }
+
+    /// `None` while another has the queue.
+    pub fn tx_queue(&self, queue: u16) -> Option<TxQueue> {
+        self.claim(queue, 1).map(TxQueue)
+    }
+
+    fn claim(&self, queue: u16, side: usize) -> Option<Claim> {
+        let was_taken = self.0.claimed.get(usize::from(queue))?[side].swap(true, Ordering::Acquire);
+        (!was_taken).then(|| Claim { port: self.0.port.id, queue, side, device: self.clone() })
+    }
+
+    pub fn link_is_up(&self) -> bool {
+        let _lock = control_lock();
+        // SAFETY: the port is open.
+        unsafe { sys::fanwire_link_is_up(self.0.port.id) != 0 }
+    }
+
+    /// Frames that the device dropped for want of a descriptor or a buffer, or as faulty.
+    pub fn missed(&self) -> u64 {
+        let _lock = control_lock();
+        let mut stats = sys::rte_eth_stats::default();
+        // SAFETY: the port is open, and the call writes only to `stats`.
+        unsafe { sys::rte_eth_stats_get(self.0.port.id, &mut stats) };
+        stats.imissed + stats.ierrors + stats.rx_nombuf
+    }
+}
+
+/// The sole right to use one side of one queue of a started device.
+pub(crate) struct Claim {
+    pub(crate) port: u16,
+    pub(crate) queue: u16,
+    side: usize,
+    device: Device,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.device.0.claimed[usize::from(self.queue)][self.side].store(false, Ordering::Release);
+    }
+}
