@@ -1,0 +1,75 @@
+//! A gateway file's top level, its workers and IS-IS.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Bier, Port, serialize_time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Gateway {
+    pub name: String,
+    pub socket: PathBuf,
+    pub state_dir: PathBuf,
+    pub dataplane: Dataplane,
+    pub ports: Vec<Port>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isis: Option<Isis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bier: Option<Bier>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Dataplane {
+    /// One worker on each. Empty means the last core that the process may use.
+    pub cores: Vec<usize>,
+    pub idle: Idle,
+    pub hugepages: Hugepages,
+}
+
+/// What a worker does when no packet is waiting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Idle {
+    #[default]
+    Sleep,
+    Poll,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hugepages {
+    #[default]
+    Auto,
+    Required,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Isis {
+    pub net: Net,
+    #[serde(serialize_with = "serialize_time")]
+    pub hello: Duration,
+}
+
+/// A network entity title, without its selector, which is always zero.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Net {
+    /// From 1 to 13 bytes.
+    pub area: Vec<u8>,
+    pub system_id: [u8; 6],
+}
+
+impl fmt::Display for Net {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (format, area) = self.area.split_at(self.area.len().min(1));
+        for part in [format].into_iter().chain(area.chunks(2)).chain(self.system_id.chunks(2)) {
+            part.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+            f.write_str(".")?;
+        }
+        f.write_str("00")
+    }
+}

@@ -1,0 +1,71 @@
+//! A topology of Linux network namespaces.
+
+use std::fmt;
+
+use ipnet::Ipv4Net;
+use serde::{Serialize, Serializer};
+
+use super::{Bier, Dataplane, Gateway, Isis, Port};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Lab {
+    pub name: String,
+    /// Each has the default `socket` and `state_dir`, for whoever runs the lab to replace.
+    #[serde(serialize_with = "serialize_without_paths")]
+    pub gateways: Vec<Gateway>,
+    pub hosts: Vec<Host>,
+    /// Each is one Ethernet segment.
+    pub links: Vec<Vec<End>>,
+}
+
+impl Lab {
+    /// The gateway port at this end of a link, if it is one.
+    pub fn port(&self, end: &End) -> Option<&Port> {
+        let End::Port { gateway, port } = end else { return None };
+        let gateway = self.gateways.iter().find(|it| it.name == *gateway)?;
+        gateway.ports.iter().find(|it| it.name == *port)
+    }
+}
+
+/// A namespace with one interface, `eth0`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Host {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<Ipv4Net>,
+    /// Reading fills it in: the smallest among the gateway ports on the host's link, or else 1500.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum End {
+    Port { gateway: String, port: String },
+    Host(String),
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Port { gateway, port } => write!(f, "{gateway}.{port}"),
+            Self::Host(name) => f.write_str(name),
+        }
+    }
+}
+
+fn serialize_without_paths<S: Serializer>(all: &[Gateway], to: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        name: &'a str,
+        dataplane: &'a Dataplane,
+        ports: &'a [Port],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        isis: &'a Option<Isis>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        bier: &'a Option<Bier>,
+    }
+    to.collect_seq(all.iter().map(|gateway| {
+        let Gateway { name, socket: _, state_dir: _, dataplane, ports, isis, bier } = gateway;
+        Body { name, dataplane, ports, isis, bier }
+    }))
+}

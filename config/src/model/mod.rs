@@ -1,0 +1,82 @@
+//! What the files say, with every default filled in. Serializing gives a file that reads back equal.
+
+mod bier;
+mod device;
+mod gateway;
+mod groups;
+mod lab;
+mod port;
+
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+pub use bier::{BfrIds, Bier, Codes, Joins, Membership, StaticFlow, StaticNeighbor, StaticTable};
+pub use device::Device;
+pub use gateway::{Dataplane, Gateway, Hugepages, Idle, Isis, Net};
+pub use groups::{GroupRange, Member};
+pub use lab::{End, Host, Lab};
+pub use port::{Access, Core, Limits, Port, Querier, Role, Ttl};
+
+/// The only `version` of the file format.
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const DEFAULT_MTU: u16 = 1500;
+/// RFC 791 §3.2.
+pub(crate) const MIN_MTU: u16 = 68;
+
+/// A file of any kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum File {
+    Gateway(Box<Gateway>),
+    Lab(Lab),
+}
+
+impl Serialize for File {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Whole<T> {
+            version: u32,
+            kind: &'static str,
+            #[serde(flatten)]
+            body: T,
+        }
+        let (version, kind) = (VERSION, self.kind());
+        match self {
+            Self::Gateway(body) => Whole { version, kind, body }.serialize(serializer),
+            Self::Lab(body) => Whole { version, kind, body }.serialize(serializer),
+        }
+    }
+}
+
+impl File {
+    /// The value of the file's `kind` key.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Gateway(_) => "gateway",
+            Self::Lab(_) => "lab",
+        }
+    }
+}
+
+/// One number and one unit: `125s`, not `2m 5s`.
+pub(crate) fn time_text(time: Duration) -> String {
+    match time.subsec_millis() {
+        0 => format!("{}s", time.as_secs()),
+        _ => format!("{}ms", time.as_millis()),
+    }
+}
+
+fn serialize_time<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&time_text(*time))
+}
+
+macro_rules! serialize_as_text {
+    ($($type:ty),+) => {$(
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    )+};
+}
+serialize_as_text!(Device, End, GroupRange, Net);

@@ -1,0 +1,99 @@
+//! Ports and what each role adds to them.
+
+use std::time::Duration;
+
+use fanwire_packet::{MacAddr, VlanId};
+use ipnet::Ipv4Net;
+use serde::Serialize;
+
+use super::{Device, Member, serialize_time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Port {
+    pub name: String,
+    pub device: Device,
+    #[serde(rename = "address")]
+    pub addresses: Vec<Ipv4Net>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mac: Option<MacAddr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vlan: Option<VlanId>,
+    pub mtu: u16,
+    /// The same on every port of a device.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queues: Option<u16>,
+    #[serde(flatten)]
+    pub role: Role,
+}
+
+impl Port {
+    pub fn is_core(&self) -> bool {
+        matches!(self.role, Role::Core(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "role", rename_all = "kebab-case")]
+pub enum Role {
+    Access(Access),
+    Core(Core),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Access {
+    pub ttl: Ttl,
+    /// Where senders may lie. Empty on a port that only delivers.
+    pub sources: Vec<Ipv4Net>,
+    pub members: Vec<Member>,
+    pub limits: Limits,
+    pub querier: Querier,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Core {
+    pub metric: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ttl {
+    #[default]
+    Decrement,
+    Preserve,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Limits {
+    pub groups: u32,
+    pub sources: u32,
+    pub new_per_second: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { groups: 16384, sources: 4096, new_per_second: 1000 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Querier {
+    #[serde(serialize_with = "serialize_time")]
+    pub interval: Duration,
+    #[serde(serialize_with = "serialize_time")]
+    pub response: Duration,
+    #[serde(serialize_with = "serialize_time")]
+    pub last_member: Duration,
+}
+
+/// RFC 3376 §8.
+impl Default for Querier {
+    fn default() -> Self {
+        Self {
+            interval: Duration::from_secs(125),
+            response: Duration::from_secs(10),
+            last_member: Duration::from_secs(1),
+        }
+    }
+}

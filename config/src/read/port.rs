@@ -1,0 +1,114 @@
+//! One entry of `ports`.
+
+use std::time::Duration;
+
+use fanwire_packet::VlanId;
+use ipnet::Ipv4Net;
+
+use super::node::{Node, Result, Section};
+use super::{address, device, unsupported};
+use crate::model::{Access, Core, DEFAULT_MTU, Limits, MIN_MTU, Port, Querier, Role, Ttl};
+
+const COMMON_KEYS: &[&str] = &["name", "role", "device", "address", "mac", "vlan", "mtu", "queues"];
+const ACCESS_KEYS: &[&str] = &["ttl", "sources", "members", "limits", "querier"];
+const CORE_KEYS: &[&str] = &["metric"];
+
+const MAX_ACCESS_MTU: u16 = 9000;
+/// Room for the largest access packet behind the longest BIER header.
+pub(super) const MAX_CORE_MTU: u16 = 9600;
+const MAX_QUEUES: u16 = 64;
+const DEFAULT_METRIC: u32 = 10;
+/// One more would keep the link out of SPF (RFC 5305 §3).
+const MAX_METRIC: u32 = 0xff_fffe;
+/// The most that IGMP's 8-bit time codes hold, in their own units (RFC 3376 §4.1.1, §4.1.7).
+const MAX_TIME_CODE: u32 = 31744;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Access,
+    Core,
+}
+
+pub(super) fn port(node: &Node) -> Result<Port> {
+    let keys = node.section("port", &[COMMON_KEYS, ACCESS_KEYS, CORE_KEYS].concat())?;
+    let name = keys.required("name", "lan")?.name()?;
+    let sides = [("access", Side::Access), ("core", Side::Core)];
+    let side = unsupported::word(&keys.required("role", "access")?, "role", &sides)?;
+    check_keys_apply(&keys, side)?;
+    let addresses = keys.list("address", address::interface)?;
+    let (role, max_mtu) = match side {
+        Side::Access => (Role::Access(access(&keys, &addresses)?), MAX_ACCESS_MTU),
+        Side::Core => {
+            let metric = keys.or("metric", DEFAULT_METRIC, |node| node.number(1..=MAX_METRIC))?;
+            (Role::Core(Core { metric }), MAX_CORE_MTU)
+        }
+    };
+    Ok(Port {
+        name,
+        device: device::device(&keys.required("device", "tap:lan0")?)?,
+        addresses,
+        mac: keys.optional("mac", address::mac)?,
+        vlan: keys.optional("vlan", |node| {
+            node.checked("a number from 1 to 4094", |id| VlanId::try_from(id).ok())
+        })?,
+        mtu: keys.or("mtu", DEFAULT_MTU, |node| node.number(MIN_MTU..=max_mtu))?,
+        queues: keys.optional("queues", |node| node.number(1..=MAX_QUEUES))?,
+        role,
+    })
+}
+
+fn check_keys_apply(keys: &Section, side: Side) -> Result<()> {
+    let (foreign, other) = match side {
+        Side::Access => ([CORE_KEYS, &["link-type"]].concat(), "core"),
+        Side::Core => (ACCESS_KEYS.to_vec(), "access"),
+    };
+    match foreign.iter().find_map(|key| keys.get(key)) {
+        Some(node) => node.fail(
+            format!("this key applies only to {other} ports"),
+            format!("remove it, or write `role: {other}`"),
+        ),
+        None => Ok(()),
+    }
+}
+
+fn access(keys: &Section, addresses: &[Ipv4Net]) -> Result<Access> {
+    let ttl = [("decrement", Ttl::Decrement), ("preserve", Ttl::Preserve)];
+    Ok(Access {
+        ttl: keys.or("ttl", Ttl::default(), |node| node.word(&ttl))?,
+        sources: keys.or("sources", addresses.iter().map(Ipv4Net::trunc).collect(), sources)?,
+        members: keys.list("members", address::member)?,
+        limits: keys.or("limits", Limits::default(), limits)?,
+        querier: keys.or("querier", Querier::default(), querier)?,
+    })
+}
+
+/// An empty value could mean the default or no sender at all, so it is refused.
+fn sources(node: &Node) -> Result<Vec<Ipv4Net>> {
+    if !node.is_list() {
+        node.text("the senders' prefixes, or `[]` for none, or leave the key out")?;
+    }
+    node.list(address::senders)
+}
+
+fn limits(node: &Node) -> Result<Limits> {
+    let keys = node.section("limits", &["groups", "sources", "new-per-second"])?;
+    let default = Limits::default();
+    let limit = |key, default| keys.or(key, default, |node| node.number(1..=u32::MAX));
+    Ok(Limits {
+        groups: limit("groups", default.groups)?,
+        sources: limit("sources", default.sources)?,
+        new_per_second: limit("new-per-second", default.new_per_second)?,
+    })
+}
+
+fn querier(node: &Node) -> Result<Querier> {
+    let keys = node.section("querier", &["interval", "response", "last-member"])?;
+    let default = Querier::default();
+    let (second, tenth) = (Duration::from_secs(1), Duration::from_millis(100));
+    let time = |key, default, unit| keys.or(key, default, |it| it.time(unit, unit * MAX_TIME_CODE));
+    Ok(Querier {
+        interval: time("interval", default.interval, second)?,
+        response: time("response", default.response, tenth)?,
+        last_member: time("last-member", default.last_member, tenth)?,
+    })
+}

@@ -1,0 +1,131 @@
+//! Rules among a gateway's ports, and within one.
+
+use std::collections::HashSet;
+use std::net::Ipv4Addr;
+
+use super::{Checked, MAX_PAIRS, expansion, first_repeat};
+use crate::error::KeyPath;
+use crate::model::{Access, Gateway, Member, Port, Querier, Role, time_text};
+
+const MAX_PORTS: usize = 1024;
+/// DPDK's `RTE_MAX_ETHPORTS`.
+const MAX_DEVICES: usize = 32;
+/// Over all ports, so that an anchor cannot multiply one long list by every port.
+const MAX_MEMBERS: u64 = 16 * MAX_PAIRS;
+/// A 1492-byte LSP (ISO 10589's `ReceiveLSPBufferSize`) behind its LLC header.
+const MIN_ISIS_MTU: u16 = 1495;
+
+pub(super) fn check(gateway: &Gateway, at: &KeyPath) -> Checked {
+    let ports = gateway.ports.as_slice();
+    if ports.is_empty() {
+        return Err(at.problem("the gateway has no ports", "add at least one"));
+    }
+    if ports.len() > MAX_PORTS {
+        let remedy = format!("keep to {MAX_PORTS} on one gateway");
+        return Err(at.index(MAX_PORTS).problem("too many ports", remedy));
+    }
+    names_and_addresses(ports, at)?;
+    let (mut devices, mut members) = (HashSet::new(), 0);
+    for (index, port) in ports.iter().enumerate() {
+        let at = at.index(index);
+        ports[..index].iter().try_for_each(|earlier| sharing(earlier, port, &at))?;
+        if devices.insert(&port.device) && devices.len() > MAX_DEVICES {
+            let remedy = format!("keep to {MAX_DEVICES}, and let ports share one by `vlan`");
+            return Err(at.key("device").problem("too many devices", remedy));
+        }
+        fits_gateway(port, gateway, &at)?;
+        if let Role::Access(section) = &port.role {
+            access(section, &at)?;
+            members += section.members.iter().map(Member::pairs).sum::<u64>();
+        }
+        if members > MAX_MEMBERS {
+            let fault = format!("this takes the gateway to {members} static members");
+            let remedy = format!("keep to {MAX_MEMBERS} over all ports");
+            return Err(at.key("members").problem(fault, remedy));
+        }
+    }
+    Ok(())
+}
+
+fn names_and_addresses(ports: &[Port], at: &KeyPath) -> Checked {
+    let numbered = || ports.iter().enumerate();
+    if let Some((first, index)) = first_repeat(numbered().map(|(index, it)| (&it.name, index))) {
+        let fault = format!("{} already has this name", at.index(first));
+        return Err(at.index(index).key("name").problem(fault, "give each port a name of its own"));
+    }
+    let addresses = numbered().flat_map(|(port, it)| {
+        it.addresses.iter().enumerate().map(move |(index, it)| (it.addr(), (port, index)))
+    });
+    if let Some(((owner, _), (port, index))) = first_repeat(addresses) {
+        let fault = format!("port {} already has this address", ports[owner].name);
+        return Err(at.index(port).key("address").index(index).problem(fault, "use another"));
+    }
+    Ok(())
+}
+
+fn sharing(earlier: &Port, port: &Port, at: &KeyPath) -> Checked {
+    if !earlier.device.overlaps(&port.device) {
+        return Ok(());
+    }
+    let Port { name, device, .. } = earlier;
+    let (key, fault, remedy) = if *device != port.device {
+        let fault = format!("port {name} already uses this device, as {device}");
+        ("device", fault, "use another device, or write both alike with a different `vlan` each")
+    } else if earlier.vlan == port.vlan {
+        let tag = port.vlan.map_or("no vlan".to_owned(), |vlan| format!("vlan {vlan}"));
+        let fault = format!("port {name} already uses this device with {tag}");
+        ("device", fault, "use another device, or give each port a different `vlan`")
+    } else if earlier.queues != port.queues {
+        let theirs =
+            earlier.queues.map_or("no `queues`".to_owned(), |it| format!("`queues: {it}`"));
+        let fault = format!("port {name} shares this device and has {theirs}");
+        ("queues", fault, "give every port of a device the same `queues`, or none")
+    } else {
+        return Ok(());
+    };
+    Err(at.key(key).problem(fault, remedy))
+}
+
+fn fits_gateway(port: &Port, gateway: &Gateway, at: &KeyPath) -> Checked {
+    let cores = gateway.dataplane.cores.len().max(1);
+    if port.queues.is_some_and(|queues| usize::from(queues) > cores) {
+        let remedy = format!("lower it to {cores}, or list more cores in `dataplane.cores`");
+        return Err(at.key("queues").problem("there are more queues than workers", remedy));
+    }
+    if port.is_core() && gateway.isis.is_some() && port.mtu < MIN_ISIS_MTU {
+        let remedy = format!("use at least {MIN_ISIS_MTU} on a core port");
+        return Err(at.key("mtu").problem("too small for IS-IS's packets", remedy));
+    }
+    Ok(())
+}
+
+fn access(access: &Access, at: &KeyPath) -> Checked {
+    let members = at.key("members");
+    expansion(access.members.iter(), &members)?;
+    if let Some(index) = access.members.iter().position(lacks_its_source) {
+        return Err(members.index(index).problem(
+            "groups in 232.0.0.0/8 are source-specific",
+            "name the sender, as in {group: 232.1.1.1, source: 198.18.0.2}",
+        ));
+    }
+    querier(&access.querier, &at.key("querier"))
+}
+
+/// RFC 4607 §5.2: a router must not act on a join in 232/8 that names no source.
+fn lacks_its_source(member: &Member) -> bool {
+    let (first, last) = (Ipv4Addr::new(232, 0, 0, 0), Ipv4Addr::new(232, 255, 255, 255));
+    member.source.is_none() && member.groups.iter().any(|it| it.first <= last && it.last >= first)
+}
+
+/// RFC 3376 §8.3.
+fn querier(querier: &Querier, at: &KeyPath) -> Checked {
+    if querier.response < querier.interval {
+        return Ok(());
+    }
+    let key = if querier.response == Querier::default().response { "interval" } else { "response" };
+    let (response, interval) = (time_text(querier.response), time_text(querier.interval));
+    Err(at.key(key).problem(
+        format!("the response time, {response}, is not shorter than the interval, {interval}"),
+        "lower `response` or raise `interval`",
+    ))
+}
