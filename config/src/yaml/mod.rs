@@ -241,20 +241,29 @@ impl Source<'_> {
     }
 
     fn explain_syntax(&self, message: &str, line: usize) -> ConfigError {
+        let error = |fault: &str, remedy| ConfigError::new(self.file, fault, remedy);
         // The parser gives no line for these.
-        let is_control = |c: char| c.is_control() && !c.is_whitespace();
-        if let Some(offset) = self.text.find(is_control) {
+        if let Some(offset) = self.text.find(|c: char| c.is_control() && !c.is_whitespace()) {
             let remedy = "remove it, and save the file as plain UTF-8 text";
-            let error = ConfigError::new(self.file, "this line has a control character", remedy);
-            return error.at_offset(self.text, offset);
+            return error("this line has a control character", remedy).at_offset(self.text, offset);
+        }
+        // Text copied from a web page has these, and the parser stumbles only on a later line.
+        let has_odd_space = |line: &str| {
+            line.chars().take_while(|&c| c != '#').any(|c| c.is_whitespace() && !c.is_ascii())
+        };
+        if let Some(index) = self.text.lines().take(line).position(has_odd_space) {
+            let fault = "this line has a no-break or other special space";
+            return error(fault, "use ordinary spaces").on_line(self.text, index + 1);
         }
         let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         let error = if written.trim_start_matches([' ', '-']).starts_with('\t') {
-            ConfigError::new(self.file, "YAML does not allow a tab here", "indent with spaces")
+            error("YAML does not allow a tab here", "indent with spaces")
+        } else if written.starts_with("```") {
+            error("a Markdown fence is not YAML", "remove the line")
         } else {
             let remedy = "check this line and the one above for indentation, a space after each \
                           key's colon, and unclosed quotes or brackets";
-            ConfigError::new(self.file, format!("not valid YAML: {message}"), remedy)
+            error(&format!("not valid YAML: {message}"), remedy)
         };
         error.on_line(self.text, line)
     }

@@ -51,8 +51,14 @@ pub(super) fn line_of(text: &str, ordinal: usize) -> Option<usize> {
     Walk { stop_at: Some(ordinal), ..Walk::default() }.run(text).err()?.line
 }
 
+/// A key without its colon, or an unclosed quote, is noticed lines later. Only the error's text
+/// says where it began.
 fn line_of_error(error: &serde_yaml::Error) -> Option<usize> {
-    error.location().map(|location| location.line())
+    let message = error.to_string();
+    let began = |what| message.split_once(what)?.1.split(' ').next()?.parse().ok();
+    began("scanning a simple key at line ")
+        .or_else(|| began("scanning a quoted scalar at line "))
+        .or_else(|| error.location().map(|location| location.line()))
 }
 
 #[derive(Default)]

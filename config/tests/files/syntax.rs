@@ -27,6 +27,10 @@ fn syntax_errors_quote_their_line() {
     refused(&edit(ROUTER, "1600", "!!int a"), "12: `mtu: !!int a`", "tag", "remove the tag");
     refused(&edit(ROUTER, "1600", "{{ mtu }}"), "12: `mtu: {{ mtu }}`", "key", "placeholder");
     refused(&edit(ROUTER, "1600", "\u{1b}1"), "12: `mtu: \\u{1b}1`", "control", "remove it");
+    refused(&edit(ROUTER, "name: r1", "name:r1"), "3: `name:r1`", "not valid YAML", "colon");
+    refused(&edit(ROUTER, "r1", "'r1"), "3: `name: 'r1`", "not valid YAML", "unclosed quotes");
+    refused(&edit(ROUTER, " 1", "\u{a0}1"), "1: `version:\\u{a0}1`", "no-break", "ordinary");
+    refused(&format!("```yaml\n{ROUTER}```"), "1: ````yaml`", "Markdown", "remove the line");
     refused("- a\n", "1: `[a]`", "keys belong here", "`version: ...`");
     for empty in ["", "\n# nothing\n", "---\n"] {
         refused(empty, "1", "the file is empty", "`version: 1`");
