@@ -4,7 +4,6 @@
 //! go in; packets to send and news of changed filters come out.
 
 mod agenda;
-mod bucket;
 mod config;
 mod election;
 mod family;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use fanwire_packet::DropReason;
+use fanwire_packet::{DropReason, TokenBucket};
 
 use crate::agenda::{Agenda, Timer};
-use crate::bucket::Bucket;
+
 use crate::config::Timing;
 use crate::election::Election;
 use crate::family::GroupKind;
@@ -25,7 +25,7 @@ pub(crate) struct Link<F: Family, L> {
     config: LinkConfig<F::Address>,
     election: Election<F::Address>,
     schedule: Schedule,
-    new_groups: Bucket,
+    new_groups: TokenBucket,
     groups: BTreeMap<F::Address, Group<F::Address>>,
     /// The sum over `groups`.
     source_count: usize,
@@ -43,7 +43,7 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
             config: config.clamped(),
             election: Election::new(),
             schedule: Schedule::new(first_query),
-            new_groups: Bucket::new(config.new_per_second),
+            new_groups: TokenBucket::new(config.new_per_second, config.new_per_second),
             groups: BTreeMap::new(),
             source_count: 0,
         };

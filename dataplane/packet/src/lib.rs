@@ -13,6 +13,7 @@ pub mod icmp;
 mod ids;
 pub mod ipv4;
 mod mac;
+mod token_bucket;
 pub mod udp;
 
 pub use bitstring::{BitString, BitStringLength};
@@ -20,3 +21,4 @@ pub use channel::{Channel, is_link_local_group, is_source_specific_group};
 pub use drop_reason::DropReason;
 pub use ids::{BfrId, InvalidValue, PortId, VlanId};
 pub use mac::MacAddr;
+pub use token_bucket::TokenBucket;

@@ -8,7 +8,7 @@ use fanwire_packet::ethernet::{self, Ethernet};
 use fanwire_packet::ipv4::{self, Ipv4Header};
 use fanwire_packet::{Channel, DropReason, is_link_local_group, udp};
 
-use crate::{Access, Bift, ControlClass, FlowKey, Port, Role, Tables};
+use crate::{Access, Bift, FlowKey, Port, Role, Subject, Tables};
 
 /// An IPv4 multicast packet within a frame.
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl Multicast {
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict {
     Drop(DropReason),
-    Control(ControlClass),
+    Control(Subject),
     /// From a host, with its TTL and checksum seen to.
     Ingress(Multicast),
     Bier {
@@ -91,12 +91,12 @@ pub(crate) fn classify<const WORDS: usize>(
             _ => Err(DropReason::UnknownBift),
         },
         (ethernet::MPLS | ethernet::BIER, Role::Access(_)) => Err(DropReason::WrongPortRole),
-        (ethernet::ARP, _) => Ok(Verdict::Control(ControlClass::Host)),
+        (ethernet::ARP, _) => Ok(Verdict::Control(Subject::Host)),
         (..=ethernet::MAX_802_3_LENGTH | ethernet::JUMBO_LLC, role)
             if payload.starts_with(&ethernet::OSI_LLC) =>
         {
             match role {
-                Role::Core => Ok(Verdict::Control(ControlClass::Isis)),
+                Role::Core => Ok(Verdict::Control(Subject::Isis)),
                 Role::Access(_) => Err(DropReason::WrongPortRole),
             }
         }
@@ -119,7 +119,7 @@ fn classify_ipv4(
             if header.protocol == ipv4::IGMP
                 && (destination.is_multicast() || port.addresses.contains(&destination)) =>
         {
-            Ok(Verdict::Control(ControlClass::Igmp))
+            Ok(Verdict::Control(Subject::Igmp))
         }
         Role::Access(access) if destination.is_multicast() => {
             admit(access, &header, packet)?;
@@ -129,7 +129,7 @@ fn classify_ipv4(
             check_routable(destination).and(Err(DropReason::WrongPortRole))
         }
         _ if header.protocol == ipv4::ICMP && port.addresses.contains(&destination) => {
-            Ok(Verdict::Control(ControlClass::Host))
+            Ok(Verdict::Control(Subject::Host))
         }
         _ => Err(DropReason::Unicast),
     }

@@ -8,15 +8,11 @@ use std::sync::Arc;
 
 use fanwire_packet::Channel;
 
-use crate::Receivers;
+use crate::{CounterIndex, Receivers};
 
 const PAGE_SLOTS: usize = 64;
 const CHAPTER_PAGES: usize = 64;
 const CHAPTER_SLOTS: usize = PAGE_SLOTS * CHAPTER_PAGES;
-
-/// A flow's place among each worker's counters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CounterIndex(pub u32);
 
 /// A [`Channel`] as words. IPv4 addresses are mapped into IPv6, and "any source" is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use fanwire_packet::{DropReason, PortId};
 
 use crate::classify::{Multicast, Verdict, classify};
 use crate::replicate::{Bits, Replicator};
-use crate::{Bift, DeviceId, NewSource, Receivers, Role, Sink, Tables};
+use crate::{Bift, DeviceId, Receivers, Role, Sink, Subject, Tables};
 
 /// The most frames that one call takes.
 pub const BURST: usize = 32;
@@ -98,7 +98,7 @@ fn process_burst<const WORDS: usize, S: Sink>(
                 from_fabric::<WORDS, S>(tables, bift, frame, arrival, sink);
             }
             (Verdict::Bier { .. }, None) => drop_frame(sink, *port, DropReason::UnknownBift, frame),
-            (Verdict::Control(class), _) => sink.to_control(*port, *class, frame),
+            (Verdict::Control(subject), _) => sink.to_control(*port, *subject, frame),
             (Verdict::Drop(reason), _) => drop_frame(sink, *port, *reason, frame),
         }
     }
@@ -162,8 +162,8 @@ fn report_source<S: Sink>(
         return Err(reason);
     }
     let keep = tables.keeps_first_packets && receivers.is_none_or(|to| to.sets.is_empty());
-    let fate = NewSource { keep, forwarded: receivers.is_some() };
-    Ok(sink.new_source(port, hash, packet, fate) && keep)
+    let subject = Subject::NewSource { keep, forwarded: receivers.is_some() };
+    Ok(sink.new_source(port, subject, hash, packet) && keep)
 }
 
 /// The parts of a [`Verdict::Bier`].

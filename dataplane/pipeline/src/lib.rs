@@ -5,6 +5,7 @@
 
 mod bift;
 mod classify;
+mod counter;
 mod flow_table;
 mod forward;
 mod ports;
@@ -17,12 +18,13 @@ use std::sync::Arc;
 
 pub use bift::{Bift, BiftEntry, BiftSettings, Neighbor};
 pub use classify::{FlowHash, flow_hash};
-pub use flow_table::{CounterIndex, Flow, FlowKey, FlowTable};
+pub use counter::{CounterIndex, Traffic};
+pub use flow_table::{Flow, FlowKey, FlowTable};
 pub use forward::{BURST, process, send_to_routers};
 pub use ports::{Access, DeviceId, Port, Ports, Role};
 pub use receivers::{Receivers, ReceiversCache};
 pub use recorder::Recorder;
-pub use sink::{ControlClass, Header, NewSource, Sink};
+pub use sink::{Header, Sink, Subject};
 
 /// One immutable snapshot of all that a worker looks up. Cloning it copies a few pointers.
 #[derive(Clone)]

@@ -4,14 +4,13 @@ use std::ops::Range;
 
 use fanwire_packet::{DropReason, PortId};
 
-use crate::{ControlClass, CounterIndex, Header, NewSource, Sink};
+use crate::{CounterIndex, Header, Sink, Subject};
 
 #[derive(Debug, Default)]
 pub struct Recorder {
     pub sent: Vec<(PortId, Vec<u8>)>,
     pub drops: Vec<(PortId, DropReason)>,
-    pub control: Vec<(PortId, ControlClass, Vec<u8>)>,
-    pub new_sources: Vec<(PortId, NewSource, Vec<u8>)>,
+    pub control: Vec<(PortId, Subject, Vec<u8>)>,
     pub counted: Vec<(CounterIndex, usize)>,
     /// What [`Sink::turn`] answers.
     pub turn: usize,
@@ -44,12 +43,12 @@ impl Sink for Recorder {
 
     fn discard(&mut self, _: Vec<u8>) {}
 
-    fn to_control(&mut self, port: PortId, class: ControlClass, frame: Vec<u8>) {
-        self.control.push((port, class, frame));
+    fn to_control(&mut self, port: PortId, subject: Subject, frame: Vec<u8>) {
+        self.control.push((port, subject, frame));
     }
 
-    fn new_source(&mut self, port: PortId, _: u64, packet: &[u8], fate: NewSource) -> bool {
-        self.new_sources.push((port, fate, packet.to_vec()));
+    fn new_source(&mut self, port: PortId, subject: Subject, _: u64, packet: &[u8]) -> bool {
+        self.control.push((port, subject, packet.to_vec()));
         true
     }
 

@@ -7,22 +7,35 @@ use fanwire_packet::{DropReason, PortId};
 
 use crate::CounterIndex;
 
-/// Frames for the control thread are queued and policed by class, so that none starves another.
+/// Why the control thread gets a frame. Each kind is queued and policed by itself, so that none
+/// starves another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ControlClass {
+pub enum Subject {
     Isis,
     Igmp,
     /// ARP and ping.
     Host,
+    /// A copy of the IP packet alone, from a sender that the control thread does not know yet.
+    NewSource {
+        /// It went to no router, and is for those that answer the query.
+        keep: bool,
+        /// It went to someone, so that it is no drop if no router answers.
+        forwarded: bool,
+    },
 }
 
-/// What became of a packet from a source that the control thread does not know yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NewSource {
-    /// It went to no router, and is for those that answer the query.
-    pub keep: bool,
-    /// It went to someone, so that it is no drop if no router answers.
-    pub forwarded: bool,
+impl Subject {
+    pub const KINDS: usize = 4;
+
+    /// From 0, the most urgent.
+    pub fn kind(self) -> usize {
+        match self {
+            Self::Isis => 0,
+            Self::Igmp => 1,
+            Self::Host => 2,
+            Self::NewSource { .. } => 3,
+        }
+    }
 }
 
 /// Bytes to put before a payload.
@@ -77,10 +90,10 @@ pub trait Sink {
 
     fn discard(&mut self, frame: Self::Frame);
 
-    fn to_control(&mut self, port: PortId, class: ControlClass, frame: Self::Frame);
+    fn to_control(&mut self, port: PortId, subject: Subject, frame: Self::Frame);
 
-    /// Reports a source by its IP packet. Returns whether the control thread will get it.
-    fn new_source(&mut self, port: PortId, hash: u64, packet: &[u8], fate: NewSource) -> bool;
+    /// Reports a source by its IP packet and its flow's hash. Returns whether the control thread will get it.
+    fn new_source(&mut self, port: PortId, subject: Subject, hash: u64, packet: &[u8]) -> bool;
 
     fn count_received(&mut self, port: PortId, bytes: usize);
 

@@ -1,1 +1,24 @@
 //! Poll-mode workers on DPDK devices.
+//!
+//! [`Hardware`] starts DPDK and the devices. [`Workers`] runs the pipeline on them, and is the
+//! control thread's handle: snapshots and frames go in, control packets and counters come out.
+
+mod counters;
+mod drivers;
+mod error;
+mod handle;
+mod hardware;
+mod lane;
+mod launch;
+mod machine;
+mod mailboxes;
+mod policer;
+mod sink;
+mod snapshots;
+mod worker;
+
+pub use error::StartError;
+pub use handle::{PortTraffic, WorkerLoad, Workers};
+pub use hardware::{DeviceSpec, Hardware, OpenDevice, PoolUsage};
+pub use launch::settle_on_core;
+pub use mailboxes::Delivery;

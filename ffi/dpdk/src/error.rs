@@ -19,6 +19,15 @@ impl Error {
         Self { step, cause, logged: log::take_first_error() }
     }
 
+    pub fn is_out_of_memory(&self) -> bool {
+        self.cause.kind() == io::ErrorKind::OutOfMemory
+    }
+
+    /// No bus recognises a virtual device whose name fits no driver.
+    pub fn is_unknown_device(&self) -> bool {
+        self.logged.as_ref().is_some_and(|line| line.contains("failed to parse device"))
+    }
+
     /// After a call that reports through `rte_errno`.
     pub(crate) fn last(step: &'static str) -> Self {
         // SAFETY: reads this thread's `rte_errno`.

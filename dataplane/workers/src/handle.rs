@@ -1,0 +1,166 @@
+//! The control thread's handle on the running workers.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use fanwire_config::Device;
+use fanwire_packet::{DropReason, PortId};
+use fanwire_pipeline::{CounterIndex, DeviceId, Tables, Traffic};
+use hdrhistogram::Histogram;
+
+use crate::counters::Counters;
+use crate::launch::Launch;
+use crate::mailboxes::{Mailbox, Mailboxes};
+use crate::snapshots::Retired;
+use crate::{Delivery, Hardware, StartError};
+
+pub struct PortTraffic {
+    pub received: Traffic,
+    pub sent: Traffic,
+    /// In the order of [`DropReason::ALL`].
+    pub drops: [u64; DropReason::COUNT],
+}
+
+pub struct WorkerLoad<'a> {
+    pub core: usize,
+    /// Those of which it owns a queue.
+    pub devices: Vec<&'a Device>,
+    pub bursts: u64,
+    pub packets: u64,
+    /// Nanoseconds from a burst's first parse to its last transmission, of a sample of bursts.
+    pub burst_times: &'a Histogram<u64>,
+}
+
+/// Dropping it stops the workers.
+pub struct Workers<'h> {
+    hardware: &'h Hardware,
+    mailboxes: Arc<Mailboxes>,
+    threads: Vec<JoinHandle<()>>,
+    retired: Retired,
+    /// By port.
+    devices: Vec<DeviceId>,
+    /// What the control thread drops.
+    own_counters: Counters,
+    burst_times: Vec<Histogram<u64>>,
+}
+
+impl<'h> Workers<'h> {
+    /// The calling thread becomes the control thread: it is unparked when a [`Delivery`] waits.
+    pub fn start(hardware: &'h Hardware, tables: Tables) -> Result<Self, StartError> {
+        let devices: Vec<DeviceId> = tables.ports.iter().map(|(_, port)| port.device).collect();
+        let no_memory =
+            || StartError::Worker { core: hardware.cores[0], cause: "no memory".into() };
+        let each_core = || hardware.cores.iter();
+        let mailboxes = each_core().map(|_| Mailbox::new(devices.len())).collect::<Option<_>>();
+        let histograms = each_core().map(|_| Histogram::new_with_max(u32::MAX.into(), 2).ok());
+        let mut workers = Self {
+            hardware,
+            mailboxes: Mailboxes::new(tables, mailboxes.ok_or_else(no_memory)?, thread::current())
+                .into(),
+            threads: Vec::new(),
+            retired: Retired::default(),
+            own_counters: Counters::new(devices.len(), 0).ok_or_else(no_memory)?,
+            devices,
+            burst_times: histograms.collect::<Option<_>>().ok_or_else(no_memory)?,
+        };
+        for (index, &core) in hardware.cores.iter().enumerate() {
+            let started = Launch::new(hardware, index).and_then(|it| it.spawn(&workers.mailboxes));
+            workers.threads.push(started.map_err(|cause| StartError::Worker { core, cause })?);
+        }
+        Ok(workers)
+    }
+
+    /// Swaps the tables. `unnamed` are counters that these tables and all later ones leave out.
+    pub fn publish(&mut self, tables: Tables, unnamed: Vec<CounterIndex>) {
+        self.retired.push(self.mailboxes.tables.swap(Arc::new(tables)), unnamed);
+    }
+
+    /// Frees the snapshots that the workers have left. Returns the counters that may be reused.
+    pub fn reclaim(&mut self) -> Vec<CounterIndex> {
+        self.retired.reclaim()
+    }
+
+    pub fn has_retired_snapshots(&self) -> bool {
+        !self.retired.is_empty()
+    }
+
+    /// Takes up to `each` deliveries of each kind, the most urgent kind first.
+    pub fn deliveries(&self, each: usize) -> impl Iterator<Item = Delivery> {
+        let queues = self.mailboxes.to_control.iter();
+        queues.flat_map(move |queue| std::iter::from_fn(|| queue.pop()).take(each))
+    }
+
+    /// Sends a frame ahead of the data that waits.
+    pub fn send(&self, port: PortId, frame: &[u8]) {
+        let owner =
+            &self.mailboxes.workers[self.hardware.owner(self.devices[port.index()].index(), 0)];
+        let Some(mut mbuf) = self.hardware.control_pool().allocate() else {
+            return self.count_drop(port, DropReason::NoBuffer);
+        };
+        if !mbuf.resize(frame.len()) {
+            return self.count_drop(port, DropReason::TooBig);
+        }
+        mbuf.copy_from_slice(frame);
+        if owner.from_control.push((port, mbuf.into())).is_err() {
+            self.count_drop(port, DropReason::ControlQueueFull);
+        }
+        owner.wake();
+    }
+
+    pub fn count_drop(&self, port: PortId, reason: DropReason) {
+        self.own_counters.count_drop(port, reason);
+    }
+
+    pub fn port_traffic(&self, port: PortId) -> PortTraffic {
+        let all = || self.counters().chain([&self.own_counters]).map(|it| it.port(port));
+        PortTraffic {
+            received: all().map(|counters| counters.received.get()).sum(),
+            sent: all().map(|counters| counters.sent.get()).sum(),
+            drops: std::array::from_fn(|reason| all().map(|it| it.drops[reason].get()).sum()),
+        }
+    }
+
+    /// All that the counter has ever counted, for whichever flows had it.
+    pub fn flow_traffic(&self, counter: CounterIndex) -> Traffic {
+        self.counters().filter_map(|counters| counters.flow(counter)).map(|flow| flow.get()).sum()
+    }
+
+    /// Moves the workers' latest samples into their histograms.
+    pub fn collect_burst_times(&mut self) {
+        for (mailbox, histogram) in self.mailboxes.workers.iter().zip(&mut self.burst_times) {
+            let samples = &mailbox.burst_times;
+            for nanoseconds in std::iter::from_fn(|| samples.pop()).take(samples.capacity()) {
+                histogram.saturating_record(nanoseconds.into());
+            }
+        }
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = WorkerLoad<'_>> {
+        self.counters().enumerate().map(|(worker, counters)| {
+            let devices = self.hardware.devices.iter().enumerate();
+            let owned =
+                devices.filter(|(device, _)| self.hardware.queue_of(worker, *device).is_some());
+            WorkerLoad {
+                core: self.hardware.cores[worker],
+                devices: owned.map(|(_, device)| &device.name).collect(),
+                bursts: counters.bursts.get(),
+                packets: counters.packets_received(),
+                burst_times: &self.burst_times[worker],
+            }
+        })
+    }
+
+    fn counters(&self) -> impl Iterator<Item = &Counters> {
+        self.mailboxes.workers.iter().map(|mailbox| &*mailbox.counters)
+    }
+}
+
+impl Drop for Workers<'_> {
+    fn drop(&mut self) {
+        self.mailboxes.stop();
+        for thread in self.threads.drain(..) {
+            // A worker that panicked has said so already.
+            let _ = thread.join();
+        }
+    }
+}

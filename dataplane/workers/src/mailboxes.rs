@@ -1,0 +1,92 @@
+//! All that the workers and the control thread share: bounded queues, counters and the snapshot.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::Thread;
+
+use arc_swap::ArcSwap;
+use crossbeam::queue::ArrayQueue;
+use crossbeam::utils::CachePadded;
+use dpdk::{Mbuf, Outgoing};
+use fanwire_packet::PortId;
+use fanwire_pipeline::{CounterIndex, DeviceId, Subject, Tables};
+
+use crate::counters::Counters;
+
+/// The length of each queue to or from the control thread.
+pub(crate) const CONTROL_QUEUE: usize = 1024;
+/// The length of each queue between workers.
+pub(crate) const HANDOFF_QUEUE: usize = 1024;
+const BURST_TIME_SAMPLES: usize = 4096;
+
+/// A frame for the control thread.
+pub struct Delivery {
+    pub port: PortId,
+    pub subject: Subject,
+    pub frame: Mbuf,
+}
+
+/// One worker's mailbox.
+pub(crate) struct Mailbox {
+    /// Frames that the control thread wants sent.
+    pub from_control: ArrayQueue<(PortId, Outgoing)>,
+    /// Copies that other workers made for a device whose queue this one owns.
+    pub to_send: ArrayQueue<(PortId, Outgoing)>,
+    /// Frames that other workers received, of flows that belong to this one.
+    pub to_forward: ArrayQueue<(DeviceId, Mbuf)>,
+    /// In nanoseconds.
+    pub burst_times: ArrayQueue<u32>,
+    pub counters: CachePadded<Counters>,
+    pub thread: OnceLock<Thread>,
+}
+
+impl Mailbox {
+    pub(crate) fn new(ports: usize) -> Option<Self> {
+        Some(Self {
+            from_control: ArrayQueue::new(CONTROL_QUEUE),
+            to_send: ArrayQueue::new(HANDOFF_QUEUE),
+            to_forward: ArrayQueue::new(HANDOFF_QUEUE),
+            burst_times: ArrayQueue::new(BURST_TIME_SAMPLES),
+            counters: Counters::new(ports, CounterIndex::COUNT)?.into(),
+            thread: OnceLock::new(),
+        })
+    }
+
+    /// Takes no lock, and makes a system call only if the worker is asleep.
+    pub(crate) fn wake(&self) {
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+}
+
+pub(crate) struct Mailboxes {
+    pub tables: ArcSwap<Tables>,
+    pub workers: Vec<Mailbox>,
+    /// One for each kind of [`Subject`].
+    pub to_control: [ArrayQueue<Delivery>; Subject::KINDS],
+    pub control_thread: Thread,
+    stopping: AtomicBool,
+}
+
+impl Mailboxes {
+    pub(crate) fn new(tables: Tables, workers: Vec<Mailbox>, control_thread: Thread) -> Self {
+        Self {
+            tables: ArcSwap::new(Arc::new(tables)),
+            workers,
+            to_control: std::array::from_fn(|_| ArrayQueue::new(CONTROL_QUEUE)),
+            control_thread,
+            stopping: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+        self.workers.iter().for_each(Mailbox::wake);
+    }
+
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,191 @@
+//! A worker's loop. It takes no lock, allocates nothing from the heap, logs nothing and frees no
+//! table.
+
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+use arc_swap::Cache;
+use arrayvec::ArrayVec;
+use crossbeam::queue::ArrayQueue;
+use dpdk::{Mbuf, Outgoing, RxQueue};
+use fanwire_config::Idle;
+use fanwire_packet::{DropReason, PortId};
+use fanwire_pipeline::{BURST, DeviceId, FlowHash, Sink, Tables, flow_hash};
+
+use crate::lane::TX_BATCH;
+use crate::mailboxes::{HANDOFF_QUEUE, Mailbox, Mailboxes};
+use crate::sink::BufferSink;
+
+/// An idle worker spins this long before it first sleeps.
+const SPIN: Duration = Duration::from_micros(20);
+/// Sleeps grow with the silence, up to this. It bounds the delay of a flow's first packet.
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+/// Reading the clock for every burst would cost a few per cent.
+const TIME_ONE_BURST_IN: u64 = 16;
+
+/// Which of a queue's frames its owner has to share out among the workers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spread {
+    /// The device has done it, or there is one worker.
+    Nothing,
+    /// A NIC hashes IP addresses, but cannot read BIER.
+    Bier,
+    /// The device has fewer queues than there are workers.
+    Everything,
+}
+
+pub(crate) struct Input {
+    pub device: DeviceId,
+    pub queue: RxQueue,
+    pub spread: Spread,
+}
+
+pub(crate) struct Worker<'a> {
+    pub index: usize,
+    pub mailboxes: &'a Mailboxes,
+    pub sink: BufferSink<'a>,
+    pub idle: Idle,
+    /// Whether any frames pass between workers.
+    pub hands_off: bool,
+}
+
+type Burst = ArrayVec<Mbuf, BURST>;
+
+impl<'a> Worker<'a> {
+    pub(crate) fn run(mut self, inputs: &mut [Input]) {
+        let mailbox = self.mailbox();
+        let mut snapshot = Cache::new(&self.mailboxes.tables);
+        let mut burst = Burst::new();
+        let mut idle_since = None;
+        while !self.mailboxes.is_stopping() {
+            // In this order, a frame that the control thread sent before a swap leaves before any
+            // that the new tables forward.
+            let tables = &**snapshot.load();
+            let mut was_busy = self.send_all(&mailbox.from_control);
+            if self.hands_off {
+                was_busy |= self.send_all(&mailbox.to_send);
+            }
+            // While another worker is behind, frames wait in the devices, which hold far more.
+            if !self.hands_off || self.others_have_room(|other| other.to_send.len()) {
+                was_busy |= self.hands_off && self.forward_handed(tables, &mut burst);
+                for input in &mut *inputs {
+                    was_busy |= self.receive(tables, input, &mut burst);
+                }
+            }
+            if was_busy {
+                idle_since = None;
+            } else {
+                self.rest(idle_since.get_or_insert_with(Instant::now).elapsed());
+            }
+        }
+    }
+
+    fn mailbox(&self) -> &'a Mailbox {
+        &self.mailboxes.workers[self.index]
+    }
+
+    fn others_have_room(&self, waiting: impl Fn(&Mailbox) -> usize) -> bool {
+        let mut workers = self.mailboxes.workers.iter().enumerate();
+        workers.all(|(index, other)| index == self.index || waiting(other) < HANDOFF_QUEUE / 4)
+    }
+
+    fn rest(&mut self, idle_for: Duration) {
+        if idle_for >= SPIN {
+            self.sink.return_buffers();
+        }
+        if idle_for < SPIN || self.idle == Idle::Poll {
+            hint::spin_loop();
+        } else {
+            thread::park_timeout((idle_for / 4).min(LONGEST_SLEEP));
+        }
+    }
+
+    /// Returns whether there was anything to send.
+    fn send_all(&mut self, queue: &ArrayQueue<(PortId, Outgoing)>) -> bool {
+        if queue.is_empty() {
+            return false;
+        }
+        for (port, frame) in std::iter::from_fn(|| queue.pop()).take(4 * TX_BATCH) {
+            self.sink.send(port, frame);
+        }
+        self.sink.flush();
+        true
+    }
+
+    /// Returns whether anything arrived.
+    fn receive(&mut self, tables: &Tables, input: &mut Input, burst: &mut Burst) -> bool {
+        let spreads = input.spread != Spread::Nothing;
+        if spreads && !self.others_have_room(|other| other.to_forward.len()) {
+            return false;
+        }
+        input.queue.receive(burst);
+        if burst.is_empty() {
+            return false;
+        }
+        let mut any_chained = false;
+        for frame in &*burst {
+            dpdk::prefetch(&**frame);
+            any_chained |= frame.is_chained();
+        }
+        if spreads || any_chained {
+            self.sort_out(tables, input, burst);
+        }
+        self.forward(tables, input.device, burst);
+        true
+    }
+
+    /// Leaves in `burst` the frames that this worker is to forward.
+    fn sort_out(&mut self, tables: &Tables, input: &Input, burst: &mut Burst) {
+        let workers = &self.mailboxes.workers;
+        let Some(port) = tables.ports.main_port(input.device) else { return };
+        let mut handed_any = false;
+        for frame in burst.take() {
+            let owner = match (input.spread, flow_hash(tables, &frame)) {
+                (Spread::Bier | Spread::Everything, Some(FlowHash::Bier(hash)))
+                | (Spread::Everything, Some(FlowHash::Ip(hash))) => hash as usize % workers.len(),
+                _ => self.index,
+            };
+            if frame.is_chained() {
+                self.sink.count_drop(port, DropReason::FrameTooLong);
+                self.sink.discard(frame);
+            } else if owner == self.index {
+                burst.push(frame);
+            } else if workers[owner].to_forward.push((input.device, frame)).is_ok() {
+                handed_any = true;
+            } else {
+                self.sink.count_drop(port, DropReason::WorkerBusy);
+            }
+        }
+        if handed_any {
+            workers.iter().filter(|other| !other.to_forward.is_empty()).for_each(Mailbox::wake);
+        }
+    }
+
+    /// Returns whether other workers had handed over anything.
+    fn forward_handed(&mut self, tables: &Tables, burst: &mut Burst) -> bool {
+        let handed = &self.mailbox().to_forward;
+        let mut current = None;
+        for (device, frame) in std::iter::from_fn(|| handed.pop()).take(BURST) {
+            if let Some(previous) = current.replace(device).filter(|previous| *previous != device) {
+                self.forward(tables, previous, burst);
+            }
+            burst.push(frame);
+        }
+        current.map(|device| self.forward(tables, device, burst)).is_some()
+    }
+
+    fn forward(&mut self, tables: &Tables, device: DeviceId, burst: &mut Burst) {
+        let mailbox = self.mailbox();
+        let bursts = &mailbox.counters.bursts;
+        let started = bursts.get().is_multiple_of(TIME_ONE_BURST_IN).then(Instant::now);
+        bursts.add(1);
+        fanwire_pipeline::process(tables, device, burst, &mut self.sink);
+        self.sink.flush();
+        if let Some(started) = started {
+            // A sample is lost only if no one reads them.
+            let _ = mailbox
+                .burst_times
+                .push(started.elapsed().as_nanos().try_into().unwrap_or(u32::MAX));
+        }
+    }
+}
