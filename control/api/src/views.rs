@@ -168,6 +168,9 @@ pub struct Worker {
     pub bursts: u64,
     /// Frames that it ran through the pipeline.
     pub packets: u64,
+    /// The time from a burst's first parse to its last transmission, in a sample of bursts.
+    pub burst_p50_ns: u64,
+    pub burst_p99_ns: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,1 +1,70 @@
 //! A running gateway: the control thread and its socket.
+//!
+//! The control thread never blocks. The socket, netlink and signals belong to one Tokio thread,
+//! which reaches it by messages.
+
+mod control;
+mod error;
+mod kernel;
+mod paths;
+mod service;
+mod show;
+
+use std::time::Instant;
+
+use fanwire_config::Gateway;
+use fanwire_router::{Router, Seeds};
+use fanwire_workers::{DeviceSpec, Hardware, Workers};
+
+pub use error::Error;
+
+use crate::control::Control;
+use crate::kernel::Kernel;
+use crate::paths::ControlSocket;
+use crate::service::Service;
+
+/// Runs until SIGTERM or SIGINT. The socket answers once every device has started.
+pub fn run(config: Gateway) -> Result<(), Error> {
+    let specs = device_specs(&config);
+    Hardware::check(&config.dataplane, &specs)?;
+    paths::create_state_dir(&config.state_dir)?;
+    let socket = ControlSocket::bind(&config.socket)?;
+    specs.iter().try_for_each(|spec| paths::clear_vhost_socket(&spec.device))?;
+
+    let service = Service::new().map_err(Error::Runtime)?;
+    let kernel = service.block_on(Kernel::connect())?;
+    service.block_on(kernel.prepare_existing(&specs))?;
+    let hardware = Hardware::open(&config.dataplane, &specs)?;
+    service.block_on(kernel.prepare_taps(&specs))?;
+    hardware.keep_off_workers_cores();
+
+    let random = || getrandom::u64().map_err(|error| Error::Runtime(error.into()));
+    let seeds = Seeds { jitter: random()?, flow_table: random()? };
+    let device_mac = |device: fanwire_pipeline::DeviceId| hardware.devices[device.index()].mac();
+    let router = Router::new(config, device_mac, seeds, Instant::now());
+    let workers = Workers::start(&hardware, router.tables().clone())?;
+    let messages = service.spawn(&socket, kernel, specs).map_err(Error::Runtime)?;
+    tracing::info!(
+        name = router.config().name,
+        cores = ?hardware.cores,
+        hugepages = hardware.uses_hugepages,
+        socket = %router.config().socket.display(),
+        "forwarding"
+    );
+    Control { router, workers, hardware: &hardware }.run(&messages);
+    tracing::info!("stopping");
+    Ok(())
+}
+
+fn device_specs(config: &Gateway) -> Vec<DeviceSpec> {
+    let specs = fanwire_router::devices(config).into_iter().map(|device| {
+        let ports = || config.ports.iter().filter(move |port| port.device == *device);
+        DeviceSpec {
+            device: device.clone(),
+            mtu: ports().map(|port| port.mtu).max().unwrap_or_default(),
+            queues: ports().find_map(|port| port.queues),
+            macs: ports().filter_map(|port| fanwire_router::fixed_mac(config, port)).collect(),
+        }
+    });
+    specs.collect()
+}

@@ -24,6 +24,19 @@ impl<A: Copy + Ord> Filter<A> {
         }
     }
 
+    /// The sources that it lists, whether to have them or to block them.
+    pub fn sources(&self) -> &BTreeSet<A> {
+        let (Self::Include(sources) | Self::Exclude(sources)) = self;
+        sources
+    }
+
+    pub fn map<B: Ord>(self, convert: impl Fn(A) -> B) -> Filter<B> {
+        match self {
+            Self::Include(wanted) => Filter::Include(wanted.into_iter().map(convert).collect()),
+            Self::Exclude(blocked) => Filter::Exclude(blocked.into_iter().map(convert).collect()),
+        }
+    }
+
     /// Whether no source at all is wanted.
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Include(wanted) if wanted.is_empty())

@@ -18,6 +18,11 @@ pub const MAX_802_3_LENGTH: u16 = 1500;
 /// The LLC header before an IS-IS PDU.
 pub const OSI_LLC: [u8; 3] = [0xfe, 0xfe, 0x03];
 
+/// The type field of a frame whose LLC header and data are this long.
+pub fn llc_type(length: usize) -> u16 {
+    u16::try_from(length).ok().filter(|it| *it <= MAX_802_3_LENGTH).unwrap_or(JUMBO_LLC)
+}
+
 /// A received frame's header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ethernet {

@@ -70,6 +70,15 @@ impl<'h> Workers<'h> {
         Ok(workers)
     }
 
+    /// Waits for each worker to finish its burst. The counters can still be read.
+    pub fn stop(&mut self) {
+        self.mailboxes.stop();
+        for thread in self.threads.drain(..) {
+            // A worker that panicked has said so already.
+            let _ = thread.join();
+        }
+    }
+
     /// Swaps the tables. `unnamed` are counters that these tables and all later ones leave out.
     pub fn publish(&mut self, tables: Tables, unnamed: Vec<CounterIndex>) {
         self.retired.push(self.mailboxes.tables.swap(Arc::new(tables)), unnamed);
@@ -157,10 +166,6 @@ impl<'h> Workers<'h> {
 
 impl Drop for Workers<'_> {
     fn drop(&mut self) {
-        self.mailboxes.stop();
-        for thread in self.threads.drain(..) {
-            // A worker that panicked has said so already.
-            let _ = thread.join();
-        }
+        self.stop();
     }
 }

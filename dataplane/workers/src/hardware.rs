@@ -19,7 +19,7 @@ pub struct DeviceSpec {
     /// The largest of its ports'.
     pub mtu: u16,
     pub queues: Option<u16>,
-    /// The MACs that its ports were given, if any were.
+    /// Of those of its ports that do not take the device's own.
     pub macs: Vec<MacAddr>,
 }
 
@@ -60,10 +60,14 @@ const COPIES: usize = 1;
 const CONTROL: usize = 2;
 
 impl Hardware {
+    /// Finds the usual faults without touching anything.
+    pub fn check(settings: &Dataplane, specs: &[DeviceSpec]) -> Result<(), StartError> {
+        machine::worker_cores(&settings.cores)?;
+        specs.iter().try_for_each(|spec| machine::check_device(&spec.device))
+    }
+
     pub fn open(settings: &Dataplane, specs: &[DeviceSpec]) -> Result<Self, StartError> {
         let cores = machine::worker_cores(&settings.cores)?;
-        specs.iter().try_for_each(|spec| machine::check_device(&spec.device))?;
-
         let pools = size_pools(specs, cores.len());
         let needed = (pools.iter().map(PoolSettings::bytes).sum::<usize>() >> 20) + SPARE_MEGABYTES;
         let memory = choose_memory(settings.hugepages, needed)?;
@@ -87,6 +91,11 @@ impl Hardware {
         let devices = specs.iter().enumerate().map(open).collect::<Result<_, _>>()?;
         let uses_hugepages = memory == Memory::Hugepages;
         Ok(Self { eal, cores, idle: settings.idle, uses_hugepages, devices, pools })
+    }
+
+    /// Moves the calling thread, and those that it starts later, to the other cores if there are any.
+    pub fn keep_off_workers_cores(&self) {
+        machine::avoid_cores(&self.cores);
     }
 
     pub fn copy_pool(&self) -> Mempool {

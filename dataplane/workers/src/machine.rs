@@ -7,7 +7,9 @@ use std::path::Path;
 use fanwire_config::Device;
 use nix::errno::Errno;
 use nix::net::if_::if_nametoindex;
+use nix::sched::{sched_getaffinity, sched_setaffinity};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::unistd::{Pid, geteuid};
 
 use crate::StartError;
 
@@ -19,6 +21,15 @@ pub(crate) fn worker_cores(configured: &[usize]) -> Result<Vec<usize>, StartErro
         Some(&core) => Err(StartError::CoreNotAllowed { core, allowed }),
         None if configured.is_empty() => Ok(vec![allowed.last().copied().unwrap_or(0)]),
         None => Ok(configured.to_vec()),
+    }
+}
+
+pub(crate) fn avoid_cores(cores: &[usize]) {
+    let this_thread = Pid::from_raw(0);
+    let Ok(mut allowed) = sched_getaffinity(this_thread) else { return };
+    if cores.iter().try_for_each(|core| allowed.unset(*core)).is_ok() {
+        // The kernel refuses an empty set, and the thread then shares the workers' cores.
+        let _ = sched_setaffinity(this_thread, &allowed);
     }
 }
 
@@ -78,7 +89,7 @@ pub(crate) fn explain_unprobed(device: &Device, address: &str) -> StartError {
     let driver = fs::read_link(Path::new("/sys/bus/pci/devices").join(address).join("driver"));
     let driver = driver.ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
     let remedy = match driver.as_deref() {
-        Some("vfio-pci" | "uio_pci_generic" | "igb_uio") if !nix::unistd::geteuid().is_root() => {
+        Some("vfio-pci" | "uio_pci_generic" | "igb_uio") if !geteuid().is_root() => {
             let remedy = "run as root, or with access to its group in /dev/vfio and CAP_IPC_LOCK";
             return StartError::NoPermission { device: device.clone(), remedy };
         }

@@ -1,0 +1,88 @@
+//! The control thread's loop: between the workers and the router.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::Receiver;
+use fanwire_api::{Request, views};
+use fanwire_router::{Output, Router};
+use fanwire_workers::{Hardware, Workers};
+
+use crate::service::Message;
+
+/// Of each kind, at a turn, so that a flood of one kind delays the others and the timers little.
+const DELIVERIES_PER_TURN: usize = 128;
+/// Workers do not say when they leave a snapshot, so while any is retired the thread looks again.
+const RECLAIM_EVERY: Duration = Duration::from_millis(5);
+const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(1);
+
+pub(crate) struct Control<'h> {
+    pub router: Router,
+    pub workers: Workers<'h>,
+    pub hardware: &'h Hardware,
+}
+
+impl Control<'_> {
+    pub(crate) fn run(mut self, messages: &Receiver<Message>) {
+        let mut alarms = Vec::new();
+        let mut next_housekeeping = Instant::now();
+        loop {
+            let had_deliveries = self.turn(Instant::now());
+            match messages.try_recv() {
+                Ok(Message::Request { request: Request::Show(topic), kernel_drops, answer }) => {
+                    // The client may have given up.
+                    let _ = answer.send(self.show(topic, &kernel_drops));
+                    continue;
+                }
+                Ok(Message::Stop) => return,
+                Err(_) => {}
+            }
+            let now = Instant::now();
+            if now >= next_housekeeping {
+                next_housekeeping = now + HOUSEKEEPING_EVERY;
+                self.workers.collect_burst_times();
+                log_new_alarms(&mut alarms, self.router.alarms());
+            }
+            if !had_deliveries {
+                let reclaim = self.workers.has_retired_snapshots().then(|| now + RECLAIM_EVERY);
+                let due = [self.router.next_deadline(now), reclaim].into_iter().flatten();
+                thread::park_timeout(
+                    due.fold(next_housekeeping, Instant::min).saturating_duration_since(now),
+                );
+            }
+        }
+    }
+
+    /// Returns whether the workers had handed over anything.
+    fn turn(&mut self, now: Instant) -> bool {
+        let mut had_deliveries = false;
+        for delivery in self.workers.deliveries(DELIVERIES_PER_TURN) {
+            self.router.handle_frame(now, delivery.port, delivery.subject, &delivery.frame);
+            had_deliveries = true;
+        }
+        self.router.advance(now, &|counter| self.workers.flow_traffic(counter));
+        while let Some(output) = self.router.poll_output() {
+            match output {
+                Output::Send(port, frame) => self.workers.send(port, &frame),
+                Output::Drop(port, reason) => self.workers.count_drop(port, reason),
+                Output::Publish { tables, unnamed } => self.workers.publish(tables, unnamed),
+            }
+        }
+        for counter in self.workers.reclaim() {
+            self.router.reuse_counter(counter, self.workers.flow_traffic(counter));
+        }
+        had_deliveries
+    }
+}
+
+/// By name, since an alarm's detail may change from second to second.
+fn log_new_alarms(standing: &mut Vec<views::Alarm>, current: Vec<views::Alarm>) {
+    let lacks = |list: &[views::Alarm], name: &str| list.iter().all(|alarm| alarm.name != name);
+    for alarm in current.iter().filter(|alarm| lacks(standing, &alarm.name)) {
+        tracing::warn!(alarm = alarm.name, detail = alarm.detail, "alarm raised");
+    }
+    for alarm in standing.iter().filter(|alarm| lacks(&current, &alarm.name)) {
+        tracing::info!(alarm = alarm.name, "alarm cleared");
+    }
+    *standing = current;
+}

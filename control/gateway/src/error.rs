@@ -1,0 +1,22 @@
+//! Why a gateway did not start.
+
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Dataplane(#[from] fanwire_workers::StartError),
+    #[error("cannot create {}: {cause}; set `{key}` to a place that this user may write to", path.display())]
+    Path { key: &'static str, path: PathBuf, cause: io::Error },
+    #[error("another process is serving {}; stop it, or choose another `{key}`", path.display())]
+    SocketInUse { key: &'static str, path: PathBuf },
+    #[error("{} exists and is not a socket; remove it, or choose another `{key}`", path.display())]
+    NotASocket { key: &'static str, path: PathBuf },
+    #[error(
+        "cannot bring {name} up with MTU {mtu}: {cause}; that needs CAP_NET_ADMIN, and an interface that carries that `mtu`"
+    )]
+    Interface { name: String, mtu: u16, cause: String },
+    #[error("cannot start the control socket's thread: {0}")]
+    Runtime(io::Error),
+}

@@ -1,0 +1,105 @@
+//! Answers to `fanwire show`: the router's state, joined with the workers' counters.
+
+use std::time::Instant;
+
+use fanwire_api::{Topic, views};
+use fanwire_packet::{DropReason, PortId};
+use fanwire_workers::PortTraffic;
+
+use crate::control::Control;
+
+/// Rows that the service thread turns into JSON, which spares the control thread that work.
+pub(crate) type Rows = Box<dyn erased_serde::Serialize + Send>;
+
+impl Control<'_> {
+    pub(crate) fn show(&mut self, topic: Topic, kernel_drops: &[u64]) -> Rows {
+        self.workers.collect_burst_times();
+        let (router, now) = (&self.router, Instant::now());
+        let counters = &|counter| self.workers.flow_traffic(counter);
+        match topic {
+            Topic::Ports => Box::new(self.ports(kernel_drops)),
+            Topic::Neighbors => Box::new(router.neighbors(now)),
+            Topic::Database => Box::new(router.database(now)),
+            Topic::Birt => Box::new(router.birt()),
+            Topic::Bift => Box::new(router.bift()),
+            Topic::Groups => Box::new(router.groups(now)),
+            Topic::Membership => Box::new(router.membership()),
+            Topic::Sources => Box::new(router.sources(now, counters)),
+            Topic::Flows => Box::new(router.flows(counters)),
+            Topic::Drops => Box::new(self.drops(kernel_drops)),
+            Topic::Workers => Box::new(self.worker_rows()),
+            Topic::Buffers => Box::new(self.pools()),
+            Topic::Alarms => Box::new(router.alarms()),
+        }
+    }
+
+    fn ports(&self, kernel_drops: &[u64]) -> Vec<views::Port> {
+        let ports = self.router.tables().ports.iter().zip(&self.router.config().ports);
+        let rows = ports.map(|((id, port), config)| {
+            let traffic = self.traffic(id, kernel_drops);
+            views::Port {
+                name: config.name.clone(),
+                role: if config.is_core() { "core" } else { "access" }.into(),
+                device: config.device.to_string(),
+                vlan: port.vlan,
+                mac: port.mac,
+                addresses: config.addresses.iter().map(|address| (*address).into()).collect(),
+                mtu: port.mtu,
+                link_up: self.hardware.devices[port.device.index()].dpdk.link_is_up(),
+                querier: self.router.querier_on(id),
+                rx_packets: traffic.received.packets,
+                rx_bytes: traffic.received.bytes,
+                tx_packets: traffic.sent.packets,
+                tx_bytes: traffic.sent.bytes,
+                drops: traffic.drops.iter().sum(),
+            }
+        });
+        rows.collect()
+    }
+
+    fn drops(&self, kernel_drops: &[u64]) -> Vec<views::Drop> {
+        let ports = (0..).map(PortId).zip(&self.router.config().ports);
+        let rows = ports.flat_map(|(id, port)| {
+            let counts = DropReason::ALL.iter().zip(self.traffic(id, kernel_drops).drops);
+            counts.filter(|(_, packets)| *packets > 0).map(|(reason, packets)| views::Drop {
+                port: port.name.clone(),
+                reason: reason.name().into(),
+                packets,
+                help: reason.help().into(),
+            })
+        });
+        rows.collect()
+    }
+
+    /// What a device itself drops is counted on its main port.
+    fn traffic(&self, port: PortId, kernel_drops: &[u64]) -> PortTraffic {
+        let mut traffic = self.workers.port_traffic(port);
+        let ports = &self.router.tables().ports;
+        let device = ports[port].device;
+        if ports.main_port(device) == Some(port) {
+            let in_kernel = kernel_drops.get(device.index()).unwrap_or(&0);
+            let in_driver = self.hardware.devices[device.index()].dpdk.missed();
+            traffic.drops[DropReason::RxMissed as usize] += in_kernel + in_driver;
+        }
+        traffic
+    }
+
+    fn worker_rows(&self) -> Vec<views::Worker> {
+        let rows = self.workers.loads().map(|load| views::Worker {
+            core: load.core,
+            devices: load.devices.iter().map(ToString::to_string).collect(),
+            bursts: load.bursts,
+            packets: load.packets,
+            burst_p50_ns: load.burst_times.value_at_quantile(0.5),
+            burst_p99_ns: load.burst_times.value_at_quantile(0.99),
+        });
+        rows.collect()
+    }
+
+    fn pools(&self) -> Vec<views::Pool> {
+        let pools = self.hardware.pool_usage();
+        pools
+            .map(|it| views::Pool { name: it.name, buffers: it.buffers, in_use: it.in_use })
+            .collect()
+    }
+}

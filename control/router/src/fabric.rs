@@ -1,0 +1,164 @@
+//! The rest of the BIER domain: the way to each router, and what each has joined.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::IpAddr;
+use std::time::Instant;
+
+use fanwire_config::{Bier, Gateway, Role, StaticTable};
+use fanwire_isis::{self as isis, Isis, SystemId};
+use fanwire_packet::{BfrId, Channel, PortId};
+use fanwire_pipeline::{BiftSettings, Neighbor};
+
+use crate::{in_group, layout};
+
+/// A router that wants a channel.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Joiner {
+    Static(BfrId),
+    Advertised(SystemId),
+}
+
+/// Other routers' joins.
+#[derive(Default)]
+pub(crate) struct RemoteJoins {
+    joiners: BTreeMap<Channel, BTreeSet<Joiner>>,
+    /// Of the routers that are reachable and have one.
+    bfr_ids: HashMap<SystemId, BfrId>,
+}
+
+impl RemoteJoins {
+    pub(crate) fn from_static(table: &StaticTable, own: Option<BfrId>) -> Self {
+        let mut joins = Self::default();
+        for flow in &table.flows {
+            let others = || flow.bfr_ids.iter().filter(|id| Some(*id) != own).map(Joiner::Static);
+            for channel in flow.channels() {
+                joins.joiners.entry(channel).or_default().extend(others());
+            }
+        }
+        joins
+    }
+
+    pub(crate) fn set(&mut self, channel: Channel, router: SystemId, present: bool) {
+        let joiners = self.joiners.entry(channel).or_default();
+        if present {
+            joiners.insert(Joiner::Advertised(router));
+        } else {
+            joiners.remove(&Joiner::Advertised(router));
+        }
+        if joiners.is_empty() {
+            self.joiners.remove(&channel);
+        }
+    }
+
+    /// Takes up new routes. Returns the channels whose routers they change, which a mere change of
+    /// path leaves empty.
+    pub(crate) fn renumber(&mut self, routes: &[isis::Route]) -> Vec<Channel> {
+        let numbered = routes.iter().filter_map(|route| Some((route.system_id, route.bfr_id?)));
+        let before = std::mem::replace(&mut self.bfr_ids, numbered.collect());
+        if before == self.bfr_ids {
+            return Vec::new();
+        }
+        let has_changed = |joiner: &Joiner| matches!(joiner, Joiner::Advertised(it) if before.get(it) != self.bfr_ids.get(it));
+        let changed = self.joiners.iter().filter(|(_, joiners)| joiners.iter().any(has_changed));
+        changed.map(|(channel, _)| *channel).collect()
+    }
+
+    /// Those that joined the channel itself, and those that joined its whole group.
+    pub(crate) fn routers_wanting(&self, channel: Channel) -> impl Iterator<Item = BfrId> {
+        let whole_group = channel.source.map(|_| Channel::any_source(channel.group));
+        let joined = [Some(channel), whole_group].into_iter().flatten();
+        joined.filter_map(|it| self.joiners.get(&it)).flatten().filter_map(|joiner| match joiner {
+            Joiner::Static(id) => Some(*id),
+            Joiner::Advertised(router) => self.bfr_ids.get(router).copied(),
+        })
+    }
+
+    pub(crate) fn contains(&self, channel: Channel) -> bool {
+        self.joiners.contains_key(&channel)
+    }
+
+    pub(crate) fn channels(&self) -> impl Iterator<Item = Channel> {
+        self.joiners.keys().copied()
+    }
+
+    pub(crate) fn channels_of(&self, group: IpAddr) -> impl Iterator<Item = Channel> {
+        in_group(&self.joiners, group).map(|(channel, _)| *channel)
+    }
+}
+
+pub(crate) fn bift_settings(bier: &Bier) -> BiftSettings {
+    BiftSettings {
+        encapsulation: bier.encapsulation,
+        length: bier.bitstring_length,
+        max_set: bier.bitstring_length.locate(bier.max_bfr_id).0.try_into().unwrap_or(u8::MAX),
+        first_bift_id: first_bift_id(bier, bier.first_label),
+        bfr_id: bier.bfr_id,
+        mtu: bier.mtu,
+    }
+}
+
+fn first_bift_id(bier: &Bier, first_label: u32) -> u32 {
+    bier.encapsulation.first_bift_id(first_label, bier.bitstring_length, bier.sub_domain)
+}
+
+pub(crate) fn static_neighbors(config: &Gateway) -> Vec<Neighbor> {
+    let Some(bier) = &config.bier else { return Vec::new() };
+    let neighbors = bier.static_table.iter().flat_map(|table| &table.neighbors);
+    let neighbors = neighbors.filter_map(|neighbor| {
+        Some(Neighbor {
+            port: layout::numbered(config).find(|(_, port)| port.name == neighbor.port)?.0,
+            mac: neighbor.mac,
+            first_bift_id: first_bift_id(bier, neighbor.first_label.unwrap_or_default()),
+            bfr_ids: neighbor.bfr_ids.iter().collect(),
+        })
+    });
+    neighbors.collect()
+}
+
+/// From the BIRT to the BIFT (RFC 8279 §6.3, §6.4): routers, grouped by next hop.
+pub(crate) fn routed_neighbors(routes: &[isis::Route], settings: &BiftSettings) -> Vec<Neighbor> {
+    let mut neighbors = BTreeMap::<(PortId, SystemId), Neighbor>::new();
+    for (id, hop) in routes.iter().filter_map(|route| route.bfr_id.zip(route.next_hop.as_ref())) {
+        // The neighbour has no label for a set past its last.
+        if settings.length.locate(id).0 <= hop.max_set.into() {
+            let (port, mac, first_bift_id) = (hop.port, hop.mac, hop.first_bift_id);
+            let neighbor = || Neighbor { port, mac, first_bift_id, bfr_ids: Vec::new() };
+            neighbors.entry((port, hop.system_id)).or_insert_with(neighbor).bfr_ids.push(id);
+        }
+    }
+    neighbors.into_values().collect()
+}
+
+pub(crate) fn start_isis(config: &Gateway, seed: u64, now: Instant) -> Option<Isis> {
+    let (section, bier) = config.isis.as_ref().zip(config.bier.as_ref())?;
+    let (settings, codes) = (bift_settings(bier), bier.membership.codes);
+    let circuits = layout::numbered(config).filter_map(|(id, port)| {
+        let Role::Core(core) = &port.role else { return None };
+        let addresses = port.addresses.clone();
+        Some(isis::CircuitConfig { port: id, metric: core.metric, mtu: port.mtu, addresses })
+    });
+    let isis = isis::Config {
+        system_id: SystemId(section.net.system_id),
+        area: section.net.area.clone(),
+        hostname: config.name.clone(),
+        hello: section.hello,
+        circuits: circuits.collect(),
+        bier: isis::BierConfig {
+            prefix: bier.prefix?,
+            bfr_id: bier.bfr_id,
+            sub_domain: bier.sub_domain,
+            length: settings.length,
+            max_set: settings.max_set,
+            encapsulation: settings.encapsulation,
+            first_bift_id: settings.first_bift_id,
+            codes: isis::Codes {
+                join: codes.join,
+                leave: codes.leave,
+                query: codes.query,
+                ethernet_encapsulation: codes.ethernet_encapsulation,
+            },
+        },
+        seed,
+    };
+    Some(Isis::new(isis, now))
+}

@@ -1,0 +1,84 @@
+//! The working copy of the flow table, and its counters.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use fanwire_packet::Channel;
+use fanwire_pipeline::{CounterIndex, Flow, FlowTable, Receivers, ReceiversCache, Traffic};
+
+use crate::{ReadCounter, in_group};
+
+pub(crate) struct Flows {
+    pub table: FlowTable,
+    /// The table's keys in order, so that a group's sources can be found.
+    counters: BTreeMap<Channel, CounterIndex>,
+    receivers: ReceiversCache,
+    /// Workers never reset a counter. This is where each stood when its present flow got it.
+    starts: Vec<Traffic>,
+    free: Vec<CounterIndex>,
+    /// Since the last snapshot.
+    unnamed: Vec<CounterIndex>,
+    changed: bool,
+}
+
+impl Flows {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self {
+            table: FlowTable::new(seed),
+            counters: BTreeMap::new(),
+            receivers: ReceiversCache::default(),
+            starts: Vec::new(),
+            free: Vec::new(),
+            unnamed: Vec::new(),
+            changed: false,
+        }
+    }
+
+    pub(crate) fn set(&mut self, channel: Channel, receivers: Receivers, source_is_known: bool) {
+        let counter = *self.counters.entry(channel).or_insert_with(|| {
+            self.free.pop().unwrap_or_else(|| {
+                self.starts.push(Traffic::default());
+                CounterIndex(self.starts.len() as u32 - 1)
+            })
+        });
+        let receivers = self.receivers.share(receivers);
+        let flow = Flow { key: channel.into(), receivers, counter, source_is_known };
+        if self.table.get(&flow.key) != Some(&flow) {
+            self.table.insert(flow);
+            self.changed = true;
+        }
+    }
+
+    pub(crate) fn remove(&mut self, channel: Channel) {
+        if let Some(counter) = self.counters.remove(&channel) {
+            self.table.remove(&channel.into());
+            self.unnamed.push(counter);
+            self.changed = true;
+        }
+    }
+
+    /// If the table has changed since the last call, the counters that it has stopped naming.
+    pub(crate) fn take_changes(&mut self) -> Option<Vec<CounterIndex>> {
+        std::mem::take(&mut self.changed).then(|| std::mem::take(&mut self.unnamed))
+    }
+
+    pub(crate) fn reuse(&mut self, counter: CounterIndex, reading: Traffic) {
+        if let Some(start) = self.starts.get_mut(counter.0 as usize) {
+            *start = reading;
+            self.free.push(counter);
+        }
+    }
+
+    pub(crate) fn traffic(&self, channel: Channel, read: ReadCounter) -> Traffic {
+        let since_start = |counter: &CounterIndex| read(*counter) - self.starts[counter.0 as usize];
+        self.counters.get(&channel).map(since_start).unwrap_or_default()
+    }
+
+    pub(crate) fn channels(&self) -> impl Iterator<Item = Channel> {
+        self.counters.keys().copied()
+    }
+
+    pub(crate) fn channels_of(&self, group: IpAddr) -> impl Iterator<Item = Channel> {
+        in_group(&self.counters, group).map(|(channel, _)| *channel)
+    }
+}

@@ -1,0 +1,131 @@
+//! Senders on the access ports, and the limits on them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use fanwire_config::Gateway;
+use fanwire_packet::{BfrId, Channel, DropReason, PortId, TokenBucket};
+
+use crate::{in_group, layout};
+
+/// How long a first packet waits for routers to answer: time for their hosts' reports, and not so
+/// long that it is stale.
+const KEEP_FOR: Duration = Duration::from_secs(5);
+/// A port that is over its rate stays closed this long at least, so that the tables do not flap.
+const CLOSED_FOR: Duration = Duration::from_millis(50);
+
+pub(crate) struct Source {
+    pub port: PortId,
+    pub last_heard: Instant,
+    /// Its flow's packet count at `last_heard`.
+    pub packets: u64,
+    pub kept: Option<Kept>,
+}
+
+/// The packet that raised a query.
+pub(crate) struct Kept {
+    pub packet: Vec<u8>,
+    pub sent_to: Vec<BfrId>,
+    /// Whether anyone has had it.
+    pub forwarded: bool,
+}
+
+struct PortLimits {
+    room: u32,
+    new_sources: TokenBucket,
+    closed_until: Option<Instant>,
+}
+
+/// What a sweep found.
+#[derive(Default)]
+pub(crate) struct Swept {
+    pub silent: Vec<Channel>,
+    /// The ports of kept packets that no one ever wanted.
+    pub unwanted: Vec<PortId>,
+}
+
+pub(crate) struct Sources {
+    pub active: BTreeMap<Channel, Source>,
+    limits: BTreeMap<PortId, PortLimits>,
+    timeout: Duration,
+    next_sweep: Instant,
+}
+
+impl Sources {
+    pub(crate) fn new(config: &Gateway, timeout: Duration, now: Instant) -> Self {
+        let limits = layout::access_ports(config).map(|(port, access)| {
+            let rate = access.limits.new_per_second;
+            let new_sources = TokenBucket::new(rate, rate);
+            (port, PortLimits { room: access.limits.sources, new_sources, closed_until: None })
+        });
+        Self { active: BTreeMap::new(), limits: limits.collect(), timeout, next_sweep: now }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        now: Instant,
+        port: PortId,
+        channel: Channel,
+        kept: Option<Kept>,
+    ) -> Result<(), DropReason> {
+        let limits = self.limits.get_mut(&port).ok_or(DropReason::WrongPortRole)?;
+        if limits.room == 0 {
+            return Err(DropReason::SourceLimit);
+        }
+        if !limits.new_sources.take(now) {
+            limits.closed_until = Some(limits.new_sources.next_token(now).max(now + CLOSED_FOR));
+            return Err(DropReason::NewPerSecondLimit);
+        }
+        limits.room -= 1;
+        self.active.insert(channel, Source { port, last_heard: now, packets: 0, kept });
+        Ok(())
+    }
+
+    pub(crate) fn has_any_for(&self, group: IpAddr) -> bool {
+        in_group(&self.active, group).next().is_some()
+    }
+
+    /// For each access port, why it takes no new source at present.
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = (PortId, Option<DropReason>)> {
+        self.limits.iter().map(|(port, limits)| {
+            let full = (limits.room == 0).then_some(DropReason::SourceLimit);
+            (*port, full.or(limits.closed_until.map(|_| DropReason::NewPerSecondLimit)))
+        })
+    }
+
+    /// Workers do not report packets of known sources, so `packets` is polled instead.
+    pub(crate) fn sweep(&mut self, now: Instant, packets: impl Fn(Channel) -> u64) -> Swept {
+        for limits in self.limits.values_mut() {
+            limits.closed_until.take_if(|until| *until <= now);
+        }
+        let mut swept = Swept::default();
+        if now < self.next_sweep {
+            return swept;
+        }
+        self.next_sweep = now + (self.timeout / 8).min(Duration::from_secs(1));
+        self.active.retain(|channel, source| {
+            let count = packets(*channel);
+            if count != source.packets {
+                (source.packets, source.last_heard) = (count, now);
+            }
+            let silent_for = now.saturating_duration_since(source.last_heard);
+            let is_silent = silent_for >= self.timeout;
+            let is_stale = count > 0 || is_silent || silent_for >= KEEP_FOR;
+            if source.kept.take_if(|_| is_stale).is_some_and(|kept| !kept.forwarded) {
+                swept.unwanted.push(source.port);
+            }
+            if is_silent {
+                swept.silent.push(*channel);
+                self.limits.entry(source.port).and_modify(|limits| limits.room += 1);
+            }
+            !is_silent
+        });
+        swept
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<Instant> {
+        let sweep = (!self.active.is_empty()).then_some(self.next_sweep);
+        self.limits.values().filter_map(|limits| limits.closed_until).chain(sweep).min()
+    }
+}

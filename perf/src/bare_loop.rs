@@ -1,0 +1,117 @@
+//! The limit that the workers are held against: receive, write a fixed header, copy, transmit.
+//! It parses nothing, looks nothing up and counts nothing.
+
+use std::time::{Duration, Instant};
+
+use arrayvec::ArrayVec;
+use dpdk::{Mbuf, Mempool, Outgoing, RxQueue, TxQueue};
+use fanwire_pipeline::BURST;
+
+const BATCH: usize = 64;
+const BURSTS_BETWEEN_CLOCK_READS: u64 = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Payloads {
+    /// And the last copy in place.
+    Copied,
+    Shared,
+}
+
+pub(crate) struct BareLoop<'a> {
+    pub rx: RxQueue,
+    pub tx: TxQueue,
+    pub pool: Mempool,
+    /// Where the payload begins in a received frame.
+    pub payload_start: usize,
+    pub header: &'a [u8],
+    pub fan_out: u16,
+}
+
+#[derive(Default)]
+struct Batches {
+    fresh: ArrayVec<Mbuf, BATCH>,
+    outgoing: ArrayVec<Outgoing, BATCH>,
+    spent: ArrayVec<Outgoing, BURST>,
+    sent: u64,
+}
+
+impl BareLoop<'_> {
+    /// Returns copies a second.
+    pub(crate) fn run(&mut self, payloads: Payloads, time: Duration) -> f64 {
+        let (mut burst, mut batches) = (ArrayVec::<Mbuf, BURST>::new(), Batches::default());
+        let start = Instant::now();
+        while start.elapsed() < time {
+            for _ in 0..BURSTS_BETWEEN_CLOCK_READS {
+                self.rx.receive(&mut burst);
+                for mut frame in burst.drain(..) {
+                    frame.narrow(self.payload_start..frame.len());
+                    // A copy that gets no buffer is not counted.
+                    let _ = match payloads {
+                        Payloads::Copied => self.copy(frame, &mut batches),
+                        Payloads::Shared => self.share(frame, &mut batches),
+                    };
+                }
+                self.flush(&mut batches);
+                dpdk::free_all(&mut batches.spent);
+            }
+        }
+        batches.sent as f64 / start.elapsed().as_secs_f64()
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, mut payload: Mbuf, batches: &mut Batches) -> Option<()> {
+        let fits_in_place = self.header.len() <= dpdk::HEADROOM + self.payload_start;
+        for _ in u16::from(fits_in_place)..self.fan_out {
+            let mut copy = self.with_header(payload.len(), batches)?;
+            copy[self.header.len()..].copy_from_slice(&payload);
+            self.send(copy.into(), batches);
+        }
+        match payload.prepend(self.header.len()) {
+            Some(front) => {
+                front.copy_from_slice(self.header);
+                self.send(payload.into(), batches);
+            }
+            None => batches.spent.push(payload.into()),
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn share(&mut self, payload: Mbuf, batches: &mut Batches) -> Option<()> {
+        let mut payload = payload.share().ok()?;
+        for _ in 0..self.fan_out {
+            let header = self.with_header(0, batches)?;
+            self.send(payload.chain(header).ok()?, batches);
+        }
+        batches.spent.push(payload.into_outgoing());
+        Some(())
+    }
+
+    #[inline(always)]
+    fn with_header(&self, room_after: usize, batches: &mut Batches) -> Option<Mbuf> {
+        if batches.fresh.is_empty() {
+            self.pool.fill(&mut batches.fresh);
+        }
+        let mut mbuf = batches.fresh.pop()?;
+        mbuf.resize(self.header.len() + room_after).then_some(())?;
+        mbuf[..self.header.len()].copy_from_slice(self.header);
+        Some(mbuf)
+    }
+
+    #[inline(always)]
+    fn send(&mut self, frame: Outgoing, batches: &mut Batches) {
+        batches.outgoing.push(frame);
+        if batches.outgoing.is_full() {
+            self.flush(batches);
+        }
+    }
+
+    fn flush(&mut self, batches: &mut Batches) {
+        let offered = batches.outgoing.len();
+        if offered > 0 {
+            self.tx.transmit(&mut batches.outgoing);
+            batches.sent += (offered - batches.outgoing.len()) as u64;
+            dpdk::free_all(&mut batches.outgoing);
+        }
+    }
+}
