@@ -1,0 +1,150 @@
+//! The interfaces of a lab.
+//!
+//! Every host and every gateway device has a cable: a veth pair whose far end lies in the lab's
+//! links namespace. A link is a bridge there, which joins the far ends.
+
+use anyhow::Result;
+use fanwire_config::{self as config, Device, End};
+
+use crate::{LabDirectory, Namespace, Node};
+
+/// Interfaces keep their index when they are made in another namespace. The kernel reports a
+/// veth's carrier at once only if its two ends have different ones.
+const FIRST_FAR_INDEX: usize = 10_000;
+
+#[derive(Clone)]
+pub(crate) struct Cable {
+    number: usize,
+    node: Namespace,
+    /// The host, or each port of the device.
+    ends: Vec<End>,
+    /// The host's interface or the gateway's device.
+    interface: String,
+    /// A tap exists only while its gateway runs, so the cable ends at a bridge beside it.
+    is_tap: bool,
+    mtu: Option<u16>,
+}
+
+impl Cable {
+    pub fn serves(&self, end: &End) -> bool {
+        self.ends.contains(end)
+    }
+
+    pub fn starts_at(&self, node: &Node) -> bool {
+        self.node == *node.namespace()
+    }
+
+    pub fn far_end(&self) -> String {
+        format!("cable{}", self.number)
+    }
+
+    /// Connects the tap that a gateway has just made. Other devices need nothing.
+    pub fn plug_in(&self) -> Result<()> {
+        if self.is_tap {
+            attach(&self.node, &self.interface, &self.tap_bridge())?;
+        }
+        Ok(())
+    }
+
+    fn near_end(&self) -> String {
+        if self.is_tap { format!("lab-cable{}", self.number) } else { self.interface.clone() }
+    }
+
+    fn tap_bridge(&self) -> String {
+        format!("lab-tap{}", self.number)
+    }
+
+    fn lay(&self, links: &Namespace) -> Result<()> {
+        let (near, far) = (self.near_end(), self.far_end());
+        let index = (FIRST_FAR_INDEX + self.number).to_string();
+        let mtu = self.mtu.map(|mtu| mtu.to_string());
+        let mtu = mtu.as_deref().map_or(Vec::new(), |mtu| vec!["mtu", mtu]);
+        let far_part = ["link", "add", "name", &far, "index", &index, "up"];
+        let near_part = ["type", "veth", "peer", "name", &near, "netns", self.node.name()];
+        links.ip(&[&far_part[..], &mtu, &near_part, &mtu].concat())?;
+        self.node.ip(&["link", "set", "dev", &near, "up"])?;
+        if self.is_tap {
+            add_bridge(&self.node, &self.tap_bridge())?;
+            attach(&self.node, &near, &self.tap_bridge())?;
+        }
+        Ok(())
+    }
+}
+
+/// Makes the lab's namespaces and everything in them except the gateways' taps.
+pub(crate) fn build(lab: &LabDirectory, topology: &config::Lab) -> Result<Vec<Cable>> {
+    let links = lab.links();
+    links.create()?;
+    let gateways = topology.gateways.iter().map(|gateway| &gateway.name);
+    for node in gateways.chain(topology.hosts.iter().map(|host| &host.name)) {
+        lab.namespace(node).create()?;
+    }
+    let cables = plan(lab, topology);
+    cables.iter().try_for_each(|cable| cable.lay(&links))?;
+    for (number, ends) in topology.links.iter().enumerate() {
+        let bridge = format!("link{number}");
+        add_bridge(&links, &bridge)?;
+        for cable in cables.iter().filter(|cable| ends.iter().any(|end| cable.serves(end))) {
+            attach(&links, &cable.far_end(), &bridge)?;
+        }
+    }
+    for host in &topology.hosts {
+        configure_host(&lab.namespace(&host.name), host)?;
+    }
+    for cable in &cables {
+        links.wait_for_carrier(&cable.far_end())?;
+        cable.node.wait_for_carrier(&cable.near_end())?;
+    }
+    Ok(cables)
+}
+
+fn plan(lab: &LabDirectory, topology: &config::Lab) -> Vec<Cable> {
+    let mut cables = Vec::<Cable>::new();
+    let mut connect = |node: &str, interface: &str, is_tap, end, mtu: Option<u16>| {
+        let (number, node, interface) = (cables.len(), lab.namespace(node), interface.to_owned());
+        match cables.iter_mut().find(|it| it.node == node && it.interface == interface) {
+            Some(shared) => {
+                shared.ends.push(end);
+                shared.mtu = shared.mtu.max(mtu);
+            }
+            None => cables.push(Cable { number, node, ends: vec![end], interface, is_tap, mtu }),
+        }
+    };
+    for gateway in &topology.gateways {
+        for port in &gateway.ports {
+            let Some(interface) = port.device.interface() else { continue };
+            let end = End::Port { gateway: gateway.name.clone(), port: port.name.clone() };
+            let is_tap = matches!(port.device, Device::Tap(_));
+            connect(&gateway.name, interface, is_tap, end, Some(port.mtu));
+        }
+    }
+    for host in &topology.hosts {
+        connect(&host.name, Node::HOST_INTERFACE, false, End::Host(host.name.clone()), host.mtu);
+    }
+    cables
+}
+
+/// It floods all multicast, with every link-local address that Linux lets a bridge pass.
+fn add_bridge(namespace: &Namespace, name: &str) -> Result<()> {
+    let options = ["mcast_snooping", "0", "group_fwd_mask", "0xfff8"];
+    namespace
+        .ip(&[&["link", "add", "name", name, "up", "type", "bridge"][..], &options].concat())?;
+    Ok(())
+}
+
+fn attach(namespace: &Namespace, interface: &str, bridge: &str) -> Result<()> {
+    namespace.ip(&["link", "set", "dev", interface, "master", bridge]).map(drop)
+}
+
+fn configure_host(namespace: &Namespace, host: &config::Host) -> Result<()> {
+    let interface = Node::HOST_INTERFACE;
+    // A new namespace inherits the machine's reverse-path filter, and the stricter setting wins.
+    namespace.sysctl("net/ipv4/conf/all/rp_filter", "0")?;
+    namespace.sysctl(&format!("net/ipv4/conf/{interface}/rp_filter"), "0")?;
+    namespace.sysctl("net/ipv4/igmp_max_memberships", "65536")?;
+    namespace.sysctl("net/ipv4/igmp_max_msf", "1024")?;
+    if let Some(address) = host.address {
+        namespace.ip(&["address", "add", &address.to_string(), "dev", interface])?;
+    }
+    namespace.ip(&["route", "add", "default", "dev", interface]).map(drop)
+}

@@ -1,0 +1,82 @@
+//! A host, or the Linux side of a gateway.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::stream::{ReceiveOptions, Receiver, SendOptions, Sender};
+use crate::{LabDirectory, Namespace, Process, Wire};
+
+pub struct Node {
+    name: String,
+    lab: LabDirectory,
+    namespace: Namespace,
+    binary: PathBuf,
+}
+
+impl Node {
+    /// A host's only interface.
+    pub const HOST_INTERFACE: &str = "eth0";
+
+    pub(crate) fn new(lab: &LabDirectory, name: &str, binary: &Path) -> Self {
+        let namespace = lab.namespace(name);
+        Self { name: name.to_owned(), lab: lab.clone(), namespace, binary: binary.to_owned() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn namespace(&self) -> &Namespace {
+        &self.namespace
+    }
+
+    /// The node's file with this extension in the lab's directory.
+    pub fn file(&self, extension: &str) -> PathBuf {
+        self.lab.path().join(format!("{}.{extension}", self.name))
+    }
+
+    pub(crate) fn socket(&self) -> PathBuf {
+        self.file("sock")
+    }
+
+    /// A command that runs in the node, where `fanwire` is this build and talks to this node.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut path = OsString::from(self.binary.parent().unwrap_or(Path::new(".")));
+        path.push(":");
+        path.push(env::var_os("PATH").unwrap_or_default());
+        let mut command = self.namespace.command(program);
+        command.env("PATH", path).env("FANWIRE_LAB", self.lab.name());
+        command.env("FANWIRE_SOCKET", self.socket());
+        command
+    }
+
+    pub fn fanwire(&self) -> Command {
+        self.command(&self.binary)
+    }
+
+    /// Starts a program in the background, with its log in the lab's directory.
+    pub fn spawn(&self, program: &str, arguments: &[&str]) -> Result<Process> {
+        let log = self.file(&format!("{program}.log"));
+        Process::spawn(program, self.command(program).args(arguments), log)
+    }
+
+    /// Joins a group with a kernel socket, until the receiver is dropped.
+    pub fn join(&self, options: impl Into<ReceiveOptions>) -> Result<Receiver> {
+        let options = options.into();
+        self.namespace.enter(|| Receiver::join(&options))
+    }
+
+    pub fn sender(&self, options: impl Into<SendOptions>) -> Result<Sender> {
+        let options = options.into();
+        self.namespace.enter(|| Sender::open(&options))
+    }
+
+    /// A host's interface. What is injected goes out to its link.
+    pub fn wire(&self) -> Result<Wire> {
+        self.namespace.wire(Self::HOST_INTERFACE)
+    }
+}
