@@ -185,14 +185,26 @@ impl Router {
         kept: Option<Kept>,
     ) -> Result<(), DropReason> {
         let channel = Channel::from_source(header.source(), header.destination());
+        let packet = Traffic { packets: 1, bytes: header.total_len() as u64 };
         if let Some(known) = self.sources.active.get_mut(&channel) {
+            if known.reported.packets > 0 {
+                known.reported = known.reported + packet;
+            }
             // A later packet has come, so neither it nor the first waits for anyone.
             let unwanted =
                 [known.kept.take(), kept].into_iter().flatten().filter(|it| !it.forwarded);
             self.outputs.extend(unwanted.map(|_| Output::Drop(port, DropReason::NoListeners)));
             return Ok(());
         }
-        self.sources.add(now, port, channel, kept)?;
+        // A join for this very source has given it a counter already.
+        let is_counted = self.tables.flows.get(&channel.into()).is_some();
+        self.sources.add(
+            now,
+            port,
+            channel,
+            if is_counted { Traffic::default() } else { packet },
+            kept,
+        )?;
         self.source_changed(now, channel);
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use fanwire_config::Gateway;
 use fanwire_packet::{BfrId, Channel, DropReason, PortId, TokenBucket};
+use fanwire_pipeline::Traffic;
 
 use crate::{in_group, layout};
 
@@ -20,6 +21,8 @@ pub(crate) struct Source {
     pub last_heard: Instant,
     /// Its flow's packet count at `last_heard`.
     pub packets: u64,
+    /// Packets that workers reported before its flow had a counter.
+    pub reported: Traffic,
     pub kept: Option<Kept>,
 }
 
@@ -67,6 +70,7 @@ impl Sources {
         now: Instant,
         port: PortId,
         channel: Channel,
+        reported: Traffic,
         kept: Option<Kept>,
     ) -> Result<(), DropReason> {
         let limits = self.limits.get_mut(&port).ok_or(DropReason::WrongPortRole)?;
@@ -78,7 +82,7 @@ impl Sources {
             return Err(DropReason::NewPerSecondLimit);
         }
         limits.room -= 1;
-        self.active.insert(channel, Source { port, last_heard: now, packets: 0, kept });
+        self.active.insert(channel, Source { port, last_heard: now, packets: 0, reported, kept });
         Ok(())
     }
 

@@ -172,6 +172,7 @@ impl Router {
             let traffic = self.flows.traffic(*channel, counters);
             let last_heard =
                 if traffic.packets == source.packets { source.last_heard } else { now };
+            let traffic = traffic + source.reported;
             Some(views::Source {
                 port: self.port_name(source.port),
                 source: channel.source?,
@@ -206,7 +207,7 @@ impl Router {
         let mut alarms: Vec<_> = of_isis.map(|it| alarm(it.name, it.detail)).collect();
         if let refused @ 1.. = self.membership.refused() {
             let detail = format!("{refused} queries and joins wait for room in this router's LSPs");
-            alarms.push(alarm("lsp_space_full", detail));
+            alarms.push(alarm("membership_refused", detail));
         }
         alarms
     }

@@ -1,7 +1,7 @@
 //! Flows' counters live in the workers, outside the snapshots, and are named by index.
 
 use std::iter::Sum;
-use std::ops::Sub;
+use std::ops::{Add, Sub};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CounterIndex(pub u32);
@@ -19,10 +19,18 @@ pub struct Traffic {
 
 impl Sum for Traffic {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |total, part| Self {
-            packets: total.packets.wrapping_add(part.packets),
-            bytes: total.bytes.wrapping_add(part.bytes),
-        })
+        parts.fold(Self::default(), Add::add)
+    }
+}
+
+impl Add for Traffic {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self {
+            packets: self.packets.wrapping_add(more.packets),
+            bytes: self.bytes.wrapping_add(more.bytes),
+        }
     }
 }
 

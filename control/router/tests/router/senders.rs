@@ -25,13 +25,13 @@ fn a_query_lasts_until_every_sender_has_been_silent_for_the_timeout() {
 }
 
 #[test]
-fn a_reused_counter_starts_from_zero() {
+fn a_reused_counter_starts_afresh() {
     let mut network = Network::start("", "source-timeout: 1s");
     (0..4).for_each(|_| network.send(A, host(A, 2), GROUP, b""));
-    assert_eq!(sources(&network), [3]);
+    assert_eq!(sources(&network), [4]);
     network.pass(2.0);
     network.send(A, host(A, 3), GROUP, b"");
-    assert_eq!(sources(&network), [0]);
+    assert_eq!(sources(&network), [1]);
 }
 
 #[test]
