@@ -1,0 +1,21 @@
+# Any Debian 12 or 13 image. Both stages use it, so that they have the same DPDK.
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+# cargo-web is Debian's current Rust. Its plain cargo is too old.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        ca-certificates cargo-web gcc libc6-dev libclang-dev libdpdk-dev pkg-config
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked
+
+FROM ${BASE}
+# DPDK loads its drivers at run time. iproute2 is for `fanwire lab`.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        '^librte-net-[a-z0-9-]+[0-9]$' '^librte-mempool-ring[0-9]+$' iproute2 \
+ && rm -rf /var/lib/apt/lists/*
+COPY --from=build /src/target/release/fanwire /usr/local/bin/fanwire
+ENTRYPOINT ["fanwire"]
+CMD ["run", "--config", "/etc/fanwire/gateway.yaml"]
