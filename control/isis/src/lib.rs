@@ -1,1 +1,32 @@
-//! IS-IS with BIER and group membership, without sockets or clocks.
+//! IS-IS level 2 on point-to-point links, carrying BIER (RFC 8401) and group membership.
+//!
+//! [`Isis`] owns no socket, thread or clock: PDUs and the time go in, and [`Action`]s come out.
+//! [`pdu`] decodes the PDUs of both levels and both kinds of link.
+
+mod alarm;
+mod bier;
+mod circuit;
+mod config;
+mod database;
+mod engine;
+mod entry;
+mod flooding;
+mod ids;
+mod membership;
+mod node;
+mod origin;
+pub mod pdu;
+mod routes;
+mod space;
+mod spf;
+mod timers;
+
+pub use alarm::Alarm;
+pub use config::{BierConfig, CircuitConfig, Codes, Config};
+pub use database::{MAX_DATABASE_BYTES, MAX_DATABASE_LSPS};
+pub use engine::{Action, AdjacencyView, Isis, LspView};
+pub use entry::{Entry, EntryKind};
+pub use ids::{LspId, NodeId, SystemId};
+pub use pdu::AdjacencyState;
+pub use routes::{NextHop, Route};
+pub use space::SpaceFull;

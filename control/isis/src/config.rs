@@ -1,0 +1,92 @@
+//! What the engine is told when it starts.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use fanwire_packet::bier::Encapsulation;
+use fanwire_packet::{BfrId, BitStringLength, PortId};
+use ipnet::Ipv4Net;
+
+use crate::pdu::{LLC, MAX_PDU_LEN, code};
+use crate::{EntryKind, SystemId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub system_id: SystemId,
+    /// 1 to 13 bytes.
+    pub area: Vec<u8>,
+    /// The first 255 bytes are advertised.
+    pub hostname: String,
+    /// Neighbours wait three times as long, in whole seconds, before they give up on us.
+    pub hello: Duration,
+    pub circuits: Vec<CircuitConfig>,
+    pub bier: BierConfig,
+    /// Seeds the timers' jitter.
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CircuitConfig {
+    pub port: PortId,
+    /// 24 bits. The largest keeps the link out of SPF.
+    pub metric: u32,
+    /// Bytes after the Ethernet header.
+    pub mtu: u16,
+    /// With none, hellos give the BIER prefix as the address.
+    pub addresses: Vec<Ipv4Net>,
+}
+
+impl CircuitConfig {
+    pub(crate) fn max_pdu_len(&self) -> usize {
+        usize::from(self.mtu).saturating_sub(LLC.len()).min(MAX_PDU_LEN)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BierConfig {
+    pub prefix: Ipv4Addr,
+    pub bfr_id: Option<BfrId>,
+    pub sub_domain: u8,
+    pub length: BitStringLength,
+    pub max_set: u8,
+    pub encapsulation: Encapsulation,
+    pub first_bift_id: u32,
+    pub codes: Codes,
+}
+
+/// The types of the BIER Info sub-sub-TLVs to which IANA has assigned none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Codes {
+    pub join: u8,
+    pub leave: u8,
+    pub query: u8,
+    pub ethernet_encapsulation: u8,
+}
+
+impl Default for Codes {
+    fn default() -> Self {
+        Self { join: 100, leave: 101, query: 102, ethernet_encapsulation: 42 }
+    }
+}
+
+impl Codes {
+    pub(crate) fn of_kind(self, kind: EntryKind) -> u8 {
+        match kind {
+            EntryKind::Query => self.query,
+            EntryKind::Join => self.join,
+            EntryKind::Leave => self.leave,
+        }
+    }
+
+    pub(crate) fn kind(self, code: u8) -> Option<EntryKind> {
+        let kinds = [EntryKind::Join, EntryKind::Leave, EntryKind::Query];
+        kinds.into_iter().find(|&kind| self.of_kind(kind) == code)
+    }
+
+    pub(crate) fn of_encapsulation(self, encapsulation: Encapsulation) -> u8 {
+        match encapsulation {
+            Encapsulation::Mpls => code::MPLS_ENCAPSULATION,
+            Encapsulation::Ethernet => self.ethernet_encapsulation,
+        }
+    }
+}

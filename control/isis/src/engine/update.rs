@@ -1,0 +1,170 @@
+//! The update process: what LSPs and sequence number PDUs do to the database (ISO 10589 §7.3.15).
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use fanwire_packet::DropReason;
+
+use super::{ALARM_HOLD, Isis};
+use crate::LspId;
+use crate::database::MAX_AGE;
+use crate::flooding::Flooding;
+use crate::origin::{EXHAUSTED_FOR, Issue, Reclaim};
+use crate::pdu::{Lsp, LspSummary, Snp, code, encode_purge};
+
+impl Isis {
+    pub(super) fn receive_lsp(
+        &mut self,
+        now: Instant,
+        circuit: usize,
+        lsp: &Lsp<'_>,
+    ) -> Result<(), DropReason> {
+        let theirs = lsp.summary;
+        // Only a purge may name a purge's originator (RFC 6233 §3).
+        let names_purger = lsp.tlvs.values(code::PURGE_ORIGINATOR).next().is_some();
+        if !theirs.is_purge() && (theirs.sequence == 0 || names_purger) {
+            return Err(DropReason::IsisMalformed);
+        }
+        let ours = self.database.get(theirs.id).map(|held| held.summary(now));
+        match self.compare(theirs, ours) {
+            Ordering::Less => self.flooding(circuit)?.send(theirs.id),
+            Ordering::Equal => self.flooding(circuit)?.report(now, theirs),
+            Ordering::Greater if self.reclaim(now, theirs)? => {}
+            Ordering::Greater => {
+                // A purge of what we never had is acknowledged and goes no further (§7.3.16.4).
+                if ours.is_some() || !theirs.is_purge() {
+                    self.check_room(now, theirs.id, lsp.bytes.len())?;
+                    self.install(now, lsp);
+                }
+                self.flooding(circuit)?.report(now, theirs);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn receive_snp(
+        &mut self,
+        now: Instant,
+        circuit: usize,
+        snp: &Snp<'_>,
+    ) -> Result<(), DropReason> {
+        for theirs in snp.entries() {
+            let ours = self.database.get(theirs.id).map(|held| held.summary(now));
+            if ours.is_none() && (theirs.is_purge() || theirs.sequence == 0 || theirs.checksum == 0)
+            {
+                continue;
+            }
+            match self.compare(theirs, ours) {
+                Ordering::Less => self.flooding(circuit)?.send(theirs.id),
+                Ordering::Equal => self.flooding(circuit)?.stop_sending(theirs.id),
+                Ordering::Greater if self.reclaim(now, theirs)? => {}
+                Ordering::Greater => {
+                    let request = ours.unwrap_or(LspSummary { sequence: 0, ..theirs });
+                    self.flooding(circuit)?.report(now, request);
+                }
+            }
+        }
+        if let Some(range) = snp.range.clone() {
+            let listed: BTreeSet<_> = snp.entries().map(|lsp| lsp.id).collect();
+            let held = self.database.range(range).map(|lsp| lsp.summary(now));
+            let missing: Vec<_> =
+                held.filter(|lsp| !lsp.is_purge() && !listed.contains(&lsp.id)).collect();
+            let flooding = self.flooding(circuit)?;
+            missing.iter().for_each(|lsp| flooding.send(lsp.id));
+        }
+        Ok(())
+    }
+
+    fn flooding(&mut self, circuit: usize) -> Result<&mut Flooding, DropReason> {
+        self.circuits[circuit].flooding.as_mut().ok_or(DropReason::IsisNoAdjacency)
+    }
+
+    /// `Greater` if the neighbour's version must be acted on.
+    fn compare(&self, theirs: LspSummary, ours: Option<LspSummary>) -> Ordering {
+        let Some(ours) = ours else { return Ordering::Greater };
+        let order = theirs.compare(&ours);
+        // Other contents under our sequence number date from before a restart (§7.3.16.2).
+        let is_own_live = ours.id.system == self.config.system_id && !ours.is_purge();
+        if is_own_live && theirs.sequence == ours.sequence && order.is_ne() {
+            return Ordering::Greater;
+        }
+        order
+    }
+
+    /// Answers a newer version of an LSP that bears our name, by reissuing or purging it
+    /// (§7.3.16.1). Returns false if the version is to be taken as it is.
+    fn reclaim(&mut self, now: Instant, theirs: LspSummary) -> Result<bool, DropReason> {
+        let id = theirs.id;
+        if id.system != self.config.system_id {
+            return Ok(false);
+        }
+        let outcome = if id.node().is_router() {
+            self.origin.reclaim(now, id.fragment, theirs.sequence)
+        } else {
+            Reclaim::NotInUse
+        };
+        match outcome {
+            Reclaim::Reissued => {}
+            Reclaim::Contested => {
+                let detail =
+                    format!("another router keeps replacing {id}; give each its own system ID");
+                self.raise("duplicate_system_id", detail, now + ALARM_HOLD);
+            }
+            Reclaim::NotInUse if theirs.is_purge() => return Ok(false),
+            Reclaim::NotInUse => {
+                let purge = encode_purge(id, theirs.sequence);
+                self.check_room(now, id, purge.len())?;
+                self.install_built(now, &purge);
+            }
+        }
+        Ok(true)
+    }
+
+    fn check_room(&mut self, now: Instant, id: LspId, len: usize) -> Result<(), DropReason> {
+        if self.database.has_room_for(id, len) {
+            return Ok(());
+        }
+        let detail = format!("the link-state database had no room for {id}; routes may be wrong");
+        self.raise("database_full", detail, now + ALARM_HOLD);
+        Err(DropReason::IsisDatabaseFull)
+    }
+
+    pub(super) fn issue_own_lsps(&mut self, now: Instant) {
+        while let Some(issue) = self.origin.issue(now, &self.circuits, &mut self.rng) {
+            if matches!(issue, Issue::Exhausted(_)) {
+                let minutes = EXHAUSTED_FOR.as_secs() / 60;
+                let detail = format!(
+                    "one of this router's LSPs used its last sequence number, and is withdrawn for \
+                     {minutes} minutes"
+                );
+                self.raise("sequence_exhausted", detail, now + EXHAUSTED_FOR);
+            }
+            let (Issue::Lsp(pdu) | Issue::Exhausted(pdu)) = issue;
+            self.install_built(now, &pdu);
+        }
+    }
+
+    pub(super) fn install_built(&mut self, now: Instant, pdu: &[u8]) {
+        if let Some(lsp) = Lsp::trusted(pdu) {
+            self.install(now, &lsp);
+        }
+    }
+
+    /// Stores a new version and queues it for every neighbour.
+    fn install(&mut self, now: Instant, lsp: &Lsp<'_>) {
+        let (id, len) = (lsp.summary.id, lsp.bytes.len());
+        self.actions.extend(self.membership.replace_fragment(self.database.get(id), lsp));
+        self.routes_are_stale |= self.database.insert(now, lsp);
+        for flooding in self.circuits.iter_mut().filter_map(|circuit| circuit.flooding.as_mut()) {
+            flooding.send_new_version(id);
+        }
+        let smallest = self.circuits.iter().map(|circuit| circuit.config.max_pdu_len()).min();
+        if let Some(limit) = smallest.filter(|&limit| len > limit) {
+            let detail =
+                format!("{id} has {len} bytes, and a core port here can send only {limit}");
+            // It stands for as long as the LSP could.
+            self.raise("lsp_too_big", detail, now + MAX_AGE);
+        }
+    }
+}

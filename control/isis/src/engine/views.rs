@@ -1,0 +1,72 @@
+//! What the engine knows, for tables and for people.
+
+use std::time::{Duration, Instant};
+
+use fanwire_packet::{MacAddr, PortId};
+
+use super::Isis;
+use crate::pdu::LspSummary;
+use crate::{AdjacencyState, Alarm, Entry, LspId, Route, SystemId, routes};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AdjacencyView {
+    pub port: PortId,
+    pub system_id: SystemId,
+    pub mac: MacAddr,
+    pub state: AdjacencyState,
+    /// How long it lasts without another hello.
+    pub hold: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LspView {
+    pub id: LspId,
+    pub sequence: u32,
+    pub checksum: u16,
+    /// In seconds; 0 for a purge.
+    pub lifetime: u16,
+    pub bytes: usize,
+    pub membership_entries: usize,
+}
+
+impl Isis {
+    /// Every reachable router with usable BIER Info, ourselves included, in order of system ID.
+    pub fn routes(&self) -> &[Route] {
+        &self.routing.routes
+    }
+
+    pub fn hostname(&self, id: SystemId) -> Option<&str> {
+        routes::hostname(&self.config, self.database.nodes(), id)
+    }
+
+    /// One for each circuit on which a neighbour is heard.
+    pub fn adjacencies(&self, now: Instant) -> Vec<AdjacencyView> {
+        self.circuits.iter().filter_map(|circuit| circuit.view(now)).collect()
+    }
+
+    /// In order of ID.
+    pub fn database(&self, now: Instant) -> Vec<LspView> {
+        let codes = self.config.bier.codes;
+        let views = self.database.all().map(|lsp| {
+            let LspSummary { lifetime, id, sequence, checksum } = lsp.summary(now);
+            let membership_entries = lsp.live().map_or(0, |lsp| lsp.membership(codes).count());
+            LspView { id, sequence, checksum, lifetime, bytes: lsp.len(), membership_entries }
+        });
+        views.collect()
+    }
+
+    /// Ours, and then those of the other routers in [`Self::routes`].
+    pub fn entries(&self) -> impl Iterator<Item = (SystemId, Entry)> {
+        let own = self.origin.entries().map(|entry| (self.config.system_id, entry));
+        own.chain(self.membership.entries())
+    }
+
+    pub fn alarms(&self) -> Vec<Alarm> {
+        self.routing.alarms.iter().chain(self.alarms.iter()).cloned().collect()
+    }
+
+    /// How many times SPF has run.
+    pub fn spf_runs(&self) -> u64 {
+        self.spf_runs
+    }
+}
