@@ -1,0 +1,21 @@
+//! The `fanwire` binary from end to end: real DPDK gateways in network namespaces, with kernel
+//! sockets as hosts. These tests need root.
+
+#![cfg(feature = "dpdk")]
+
+mod bier;
+mod command_line;
+mod delivery;
+mod devices;
+mod edge;
+mod frames;
+mod labs;
+mod lifecycle;
+mod malformed;
+mod membership;
+mod start_up;
+mod streams;
+mod support;
+mod vlans;
+mod worked_examples;
+mod workers;
