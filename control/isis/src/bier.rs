@@ -23,11 +23,11 @@ pub struct BierRouter {
 /// Each message follows a router's name.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Unusable {
-    #[error("advertises sub-domain {} in topology {}, unlike this router", .0.sub_domain, .0.topology)]
+    #[error("advertises sub-domain {} of topology {}, unlike ours", .0.sub_domain, .0.topology)]
     SubDomain(BierKey),
     #[error("advertises BIER algorithm {0} and IGP algorithm {1}, where this router has 0 and 0")]
     Algorithms(u8, u8),
-    #[error("advertises BIER under {}, which is not a reachable host address of its own", .0.prefix)]
+    #[error("advertises BIER under {}, not a reachable host address of its own", .0.prefix)]
     Prefix(BierKey),
     #[error("advertises one BitString length twice")]
     RepeatedLength,

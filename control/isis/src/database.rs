@@ -105,7 +105,7 @@ impl Database {
             // Our purge must outlast the copies that it is meant to remove.
             0 if is_own => MAX_AGE,
             0 => ZERO_AGE,
-            // The checksum does not protect the lifetime, so a short one is not believed (RFC 7987).
+            // No checksum protects the lifetime, so a short one is not believed (RFC 7987).
             seconds => MAX_AGE.max(Duration::from_secs(seconds.into())),
         };
         let node = (!is_own && !summary.is_purge()).then(|| Node::from_lsp(lsp, self.codes));
@@ -117,7 +117,7 @@ impl Database {
         !is_same && self.merge_fragments(summary.id.node())
     }
 
-    /// Returns whether the whole differs. A fragment that only repeats the prefix leaves it the same.
+    /// Returns whether the whole differs. A mere repeat of the prefix leaves it the same.
     fn merge_fragments(&mut self, id: NodeId) -> bool {
         let Some(mut whole) = self.get(id.lsp(0)).and_then(|first| first.node.clone()) else {
             return self.nodes.remove(&id).is_some();

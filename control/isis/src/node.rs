@@ -1,4 +1,4 @@
-//! All that routing needs from a node's LSPs. Membership is left out, so a join changes nothing here.
+//! All that routing needs from a node's LSPs. Membership is left out, so joins change nothing.
 
 use std::collections::BTreeMap;
 

@@ -13,6 +13,9 @@ use crate::flooding::Flooding;
 use crate::origin::{EXHAUSTED_FOR, Issue, Reclaim};
 use crate::pdu::{Lsp, LspSummary, Snp, code, encode_purge};
 
+/// In seconds. We refresh with at least 300 left.
+const MAX_LIFETIME_LAG: u16 = 240;
+
 impl Isis {
     pub(super) fn receive_lsp(
         &mut self,
@@ -84,9 +87,11 @@ impl Isis {
     fn compare(&self, theirs: LspSummary, ours: Option<LspSummary>) -> Ordering {
         let Some(ours) = ours else { return Ordering::Greater };
         let order = theirs.compare(&ours);
-        // Other contents under our sequence number date from before a restart (§7.3.16.2).
+        // Under our sequence number, other contents date from before a restart (§7.3.16.2). So
+        // does a much older copy of the same, which would expire before our next refresh.
         let is_own_live = ours.id.system == self.config.system_id && !ours.is_purge();
-        if is_own_live && theirs.sequence == ours.sequence && order.is_ne() {
+        let is_aged = ours.lifetime.saturating_sub(theirs.lifetime) > MAX_LIFETIME_LAG;
+        if is_own_live && theirs.sequence == ours.sequence && (order.is_ne() || is_aged) {
             return Ordering::Greater;
         }
         order

@@ -74,7 +74,7 @@ impl<'a> Lsp<'a> {
         Some(Self { level, summary, overload, tlvs: header.finish(pdu_len)?, bytes })
     }
 
-    /// Views a level 2 LSP that was built here or has been decoded before, and so needs no checksum.
+    /// Views a level 2 LSP that was built here or decoded before, without a checksum test.
     pub(crate) fn trusted(bytes: &'a [u8]) -> Option<Self> {
         Self::parse(Header::parse(bytes)?, Level::Two)
     }

@@ -1,7 +1,7 @@
 //! PDUs on the wire (ISO 10589 §9), from the 0x83 that follows the LLC header.
 //!
 //! Decoding checks the header, the TLVs' framing and an LSP's checksum. The inside of a TLV is read
-//! on demand, and ends quietly where it is damaged, since such an LSP is still flooded (RFC 8918 §4).
+//! on demand, and ends quietly where it is damaged, since the LSP is still flooded (RFC 8918 §4).
 
 mod hello;
 mod lsp;

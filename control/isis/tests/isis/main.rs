@@ -1,0 +1,10 @@
+//! Engines joined by fake links on a virtual clock, and the wire format against tshark.
+
+mod adjacency;
+mod captures;
+mod corruption;
+mod flooding;
+mod membership;
+mod network;
+mod peer;
+mod routes;
