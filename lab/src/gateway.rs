@@ -112,9 +112,20 @@ impl Gateway {
     /// The port's cable, seen from the link: frames that arrive are the ones the gateway sent, and
     /// injected ones go to the gateway alone. It can be opened before the gateway starts.
     pub fn wire(&self, port: &str) -> Result<Wire> {
+        self.links.wire(&self.far_end(port)?)
+    }
+
+    /// Changes the MTU at the link's end of a port's cable.
+    pub fn set_peer_mtu(&self, port: &str, mtu: u16) -> Result<()> {
+        self.links
+            .ip(&["link", "set", "dev", &self.far_end(port)?, "mtu", &mtu.to_string()])
+            .map(drop)
+    }
+
+    fn far_end(&self, port: &str) -> Result<String> {
         let end = End::Port { gateway: self.name().to_owned(), port: port.to_owned() };
         let cable = self.cables.iter().find(|cable| cable.serves(&end));
-        self.links.wire(&cable.with_context(|| format!("{end} has no cable"))?.far_end())
+        Ok(cable.with_context(|| format!("{end} has no cable"))?.far_end())
     }
 
     pub fn client(&self) -> Client {

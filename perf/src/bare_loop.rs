@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use arrayvec::ArrayVec;
 use dpdk::{Mbuf, Mempool, Outgoing, RxQueue, TxQueue};
+use fanwire_packet::copy_bytes;
 use fanwire_pipeline::BURST;
 
 const BATCH: usize = 64;
@@ -62,13 +63,12 @@ impl BareLoop<'_> {
     fn copy(&mut self, mut payload: Mbuf, batches: &mut Batches) -> Option<()> {
         let fits_in_place = self.header.len() <= dpdk::HEADROOM + self.payload_start;
         for _ in u16::from(fits_in_place)..self.fan_out {
-            let mut copy = self.with_header(payload.len(), batches)?;
-            copy[self.header.len()..].copy_from_slice(&payload);
+            let copy = self.build(&payload, batches)?;
             self.send(copy.into(), batches);
         }
         match payload.prepend(self.header.len()) {
             Some(front) => {
-                front.copy_from_slice(self.header);
+                copy_bytes(front, self.header);
                 self.send(payload.into(), batches);
             }
             None => batches.spent.push(payload.into()),
@@ -80,7 +80,7 @@ impl BareLoop<'_> {
     fn share(&mut self, payload: Mbuf, batches: &mut Batches) -> Option<()> {
         let mut payload = payload.share().ok()?;
         for _ in 0..self.fan_out {
-            let header = self.with_header(0, batches)?;
+            let header = self.build(&[], batches)?;
             self.send(payload.chain(header).ok()?, batches);
         }
         batches.spent.push(payload.into_outgoing());
@@ -88,13 +88,15 @@ impl BareLoop<'_> {
     }
 
     #[inline(always)]
-    fn with_header(&self, room_after: usize, batches: &mut Batches) -> Option<Mbuf> {
+    fn build(&self, payload: &[u8], batches: &mut Batches) -> Option<Mbuf> {
         if batches.fresh.is_empty() {
             self.pool.fill(&mut batches.fresh);
         }
         let mut mbuf = batches.fresh.pop()?;
-        mbuf.resize(self.header.len() + room_after).then_some(())?;
-        mbuf[..self.header.len()].copy_from_slice(self.header);
+        let room = mbuf.resize(self.header.len() + payload.len())?;
+        let (front, back) = room.split_at_mut(self.header.len());
+        copy_bytes(front, self.header);
+        copy_bytes(back, payload);
         Some(mbuf)
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use dpdk::{Mbuf, Outgoing};
 use fanwire_config::{Dataplane, Device, Idle};
+use fanwire_packet::copy_bytes;
 use fanwire_workers::{DeviceSpec, Hardware};
 
 use crate::Error;
@@ -47,10 +48,8 @@ impl NullPorts {
         let input = Arc::clone(&ports.input);
         let fill = move |burst: &mut [Mbuf]| {
             let frame = lock(&input);
-            for mbuf in burst {
-                if mbuf.resize(frame.len()) {
-                    mbuf.copy_from_slice(&frame);
-                }
+            for room in burst.iter_mut().filter_map(|mbuf| mbuf.resize(frame.len())) {
+                copy_bytes(room, &frame);
             }
         };
         let (samples, mut batches) = (Arc::clone(&ports.samples), 0);

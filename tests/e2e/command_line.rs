@@ -110,3 +110,24 @@ fn every_topic_prints_as_a_table_and_as_json() -> Result<()> {
     assert_eq!((&flows[0]["ports"], &flows[0]["packets"]), (&json!(["lan"]), &json!(10)));
     Ok(())
 }
+
+#[test]
+fn perf_checks_its_output_and_reports_each_role() -> Result<()> {
+    let arguments = ["perf", "--quick", "--fan-out", "3", "--size", "300", "--json"];
+    let report: serde_json::Value =
+        serde_json::from_str(&Outcome::of(&mut fanwire(&arguments))?.success())?;
+    let cases = report["cases"].as_array().unwrap();
+    let names = Vec::from_iter(cases.iter().map(|case| case["name"].as_str().unwrap()));
+    assert_eq!(
+        names,
+        ["transit-x3-300B-256bit", "ingress-x3-300B-256bit", "egress-x3-300B-256bit"]
+    );
+    for case in cases {
+        assert!(case["frames_checked"].as_u64() > Some(0), "{case}");
+        assert!(
+            case["copies_per_second"].is_number()
+                && case["bare_loop_copies_per_second"].is_number()
+        );
+    }
+    Ok(())
+}

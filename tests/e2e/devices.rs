@@ -7,7 +7,7 @@ use anyhow::Result;
 use fanwire_lab::stream::MAX_SIZE;
 use fanwire_lab::{Lab, Process};
 use fanwire_packet::arp::Arp;
-use fanwire_packet::{MacAddr, ethernet};
+use fanwire_packet::{DropReason, MacAddr, ethernet};
 
 use crate::frames;
 use crate::support::{
@@ -128,4 +128,15 @@ fn a_vdev_gets_its_arguments() -> Result<()> {
             .any(|frame| frame[ethernet::HEADER_LEN..].starts_with(reply.bytes()))
     );
     Ok(())
+}
+
+#[test]
+fn a_frame_that_a_veths_peer_refuses_is_counted_and_blocks_nothing() -> Result<()> {
+    let lab = Pair { driver: "interface", ..Pair::DEFAULT }.start()?;
+    let (east, mut viewer) = (lab.gateway("east"), join_across(&lab, GROUP)?);
+    east.set_peer_mtu("lan", 1400)?;
+    let too_long = frames::datagram(SENDER, GROUP, &[0; 1472]);
+    lab.host("sender").wire()?.inject(&frames::to_group(GROUP, 0, &too_long))?;
+    lab.wait_until("the refusal is counted", || Ok(east.drops(DropReason::LinkRefused)? == 1))?;
+    lab.stream(&mut sized_sender(lab.host("sender"), 100)?, 100, &mut [&mut viewer])
 }

@@ -9,8 +9,8 @@ use crate::support::{
     GROUP, Pair, join_across, start_fabric, wait_for_deliveries, wait_for_egresses, wait_for_path,
 };
 
-/// A restarted gateway's first query is gone before the lab has connected its new tap.
-const PAIR: Pair = Pair { east_lan: "querier: {interval: 4s, response: 1s}", ..Pair::DEFAULT };
+/// The lab may connect a restarted gateway's tap only after its first queries are gone.
+const PAIR: Pair = Pair { east_lan: "querier: {interval: 40s, response: 1s}", ..Pair::DEFAULT };
 
 fn a_stream_resumes_after(end: fn(&Gateway) -> Result<()>) -> Result<()> {
     let lab = PAIR.start()?;

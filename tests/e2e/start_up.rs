@@ -144,3 +144,13 @@ fn a_lack_of_permission_is_explained() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn xdp_refuses_to_leave_receive_queues_unread() -> Result<()> {
+    let bench = Bench::new()?;
+    let queues = ["numrxqueues", "4", "numtxqueues", "4"];
+    let add = [&["link", "add", "many"][..], &queues, &["type", "veth", "peer", "name", "peer"]];
+    bench.lab.host("one").namespace().ip(&add.concat())?;
+    let gateway = bench.run("many", "ports: [{name: lan, role: access, device: 'xdp:many'}]")?;
+    assert_explained(gateway, &["too many queues", "receives on 4", "ethtool -L many combined 1"])
+}

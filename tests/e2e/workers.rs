@@ -3,11 +3,16 @@
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use fanwire_api::views::{Pool, Worker};
+use fanwire_api::views::{Pool, Port, Worker};
 use fanwire_lab::stream::{Receiver, Sender};
 use fanwire_lab::{Gateway, Lab};
+use fanwire_packet::DropReason;
 
-use crate::support::{allowed_cores, skip, start_fabric, wait_for_deliveries, wait_for_egresses};
+use crate::frames;
+use crate::support::{
+    FANWIRE, GROUP, SENDER, allowed_cores, skip, start_fabric, wait_for_deliveries,
+    wait_for_egresses,
+};
 
 /// So many that each worker is all but certain to get some, whatever the hash's seed.
 const GROUPS: u8 = 24;
@@ -133,5 +138,38 @@ fn a_steady_listener_loses_nothing_while_others_come_and_go() -> Result<()> {
         let what = format!("{} has no more than {level} buffers in use", gateway.name());
         lab.wait_until(&what, || Ok(buffers_in_use(gateway)? <= level))?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_fan_out_wider_than_the_queue_between_workers_loses_nothing() -> Result<()> {
+    const PORTS: u64 = 100;
+    const FLOWS: u8 = 64;
+    let allowed = allowed_cores()?;
+    let Some(cores) = allowed.get(..2) else { return skip("two workers need two cores") };
+    let listeners = String::from_iter((1..=PORTS).map(|vlan| {
+        format!("{{name: v{vlan}, role: access, device: 'tap:out0', vlan: {vlan}, members: 239.2.0.0/24}}, ")
+    }));
+    let yaml = format!(
+        "{{version: 1, kind: lab, name: wide, hosts: [{{name: sender}}], links: [[wide.lan, sender]],
+          gateways: [{{name: wide, dataplane: {{cores: {cores:?}}}, ports: [{listeners}
+            {{name: lan, role: access, device: 'tap:lan0', address: 198.18.1.1/24}}]}}]}}"
+    );
+    let lab = Lab::start(FANWIRE, &yaml)?;
+    let (gateway, wire) = (lab.gateway("wide"), lab.host("sender").wire()?);
+    // Far longer than any query, so that the bytes sent count the copies.
+    let data = [0; 1400];
+    let copy_bytes =
+        frames::to_group(GROUP, 1, &frames::datagram(SENDER, GROUP, &data)).len() as u64;
+    for group in (1..=FLOWS).map(|number| Ipv4Addr::new(239, 2, 0, number)) {
+        wire.inject(&frames::to_group(group, 0, &frames::datagram(SENDER, group, &data)))?;
+    }
+    lab.wait_until("every port has sent every flow's packet", || {
+        let ports = gateway.show::<Port>()?;
+        Ok(ports.iter().filter(|port| port.tx_bytes / copy_bytes == u64::from(FLOWS)).count()
+            as u64
+            == PORTS)
+    })?;
+    assert_eq!(gateway.drops(DropReason::WorkerBusy)?, 0);
     Ok(())
 }

@@ -1,9 +1,16 @@
 //! The kernel's side of the devices that have one, by netlink.
 
+use std::collections::HashMap;
+
 use fanwire_config::Device;
 use fanwire_workers::DeviceSpec;
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
+use rtnetlink::packet_core::{
+    NLM_F_ACK, NLM_F_CREATE, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload,
+};
+use rtnetlink::packet_route::RouteNetlinkMessage;
 use rtnetlink::packet_route::link::{LinkAttribute, LinkFlags, LinkMessage};
+use rtnetlink::packet_route::tc::{TcAttribute, TcHandle, TcMessage};
 use rtnetlink::{Handle, LinkUnspec};
 
 use crate::Error;
@@ -11,18 +18,28 @@ use crate::Error;
 /// Frames that a tap holds while its worker sleeps or waits for the core.
 const TAP_QUEUE: u32 = 16_384;
 
-#[derive(Clone)]
-pub(crate) struct Kernel(Handle);
+/// Frames that the kernel dropped for a device, which its DPDK driver never learns of.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct KernelDrops {
+    pub received: u64,
+    pub sent: u64,
+}
+
+pub(crate) struct Kernel {
+    netlink: Handle,
+    /// What each existing interface had dropped before this gateway took it.
+    earlier_drops: HashMap<String, u64>,
+}
 
 impl Kernel {
     pub(crate) async fn connect() -> Result<Self, Error> {
         let (connection, handle, _) = rtnetlink::new_connection().map_err(Error::Runtime)?;
         tokio::spawn(connection);
-        Ok(Self(handle))
+        Ok(Self { netlink: handle, earlier_drops: HashMap::new() })
     }
 
     /// Interfaces that are someone else's change only as far as they must.
-    pub(crate) async fn prepare_existing(&self, specs: &[DeviceSpec]) -> Result<(), Error> {
+    pub(crate) async fn prepare_existing(&mut self, specs: &[DeviceSpec]) -> Result<(), Error> {
         for spec in specs {
             let (Device::Interface(name) | Device::Xdp(name)) = &spec.device else { continue };
             let link = self.link(name).await.map_err(|cause| failure(name, spec, cause))?;
@@ -37,8 +54,31 @@ impl Kernel {
                 let change = LinkUnspec::new_with_index(link.header.index).mtu(mtu).up().build();
                 self.change(change).await.map_err(|cause| failure(name, spec, cause))?;
             }
+            if matches!(spec.device, Device::Interface(_))
+                && link.attributes.contains(&LinkAttribute::Qdisc("noqueue".into()))
+                && let Err(error) = self.add_queue(link.header.index).await
+            {
+                tracing::warn!(interface = name, %error, "a frame that its peer refuses will block it");
+            }
+            self.earlier_drops.insert(name.clone(), tx_dropped(&link));
         }
         Ok(())
+    }
+
+    /// A packet socket retries a refused frame for ever. A queue takes every frame, and drops that one.
+    async fn add_queue(&self, index: u32) -> Result<(), rtnetlink::Error> {
+        let mut queue = TcMessage::with_index(index as i32);
+        queue.header.parent = TcHandle::ROOT;
+        queue.attributes.push(TcAttribute::Kind("pfifo_fast".into()));
+        // The library's builder cannot name a kind.
+        let mut request = NetlinkMessage::from(RouteNetlinkMessage::NewQueueDiscipline(queue));
+        request.header.flags = NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE;
+        match self.netlink.clone().request(request)?.next().await.map(|reply| reply.payload) {
+            Some(NetlinkPayload::Error(refusal)) if refusal.code.is_some() => {
+                Err(rtnetlink::Error::NetlinkError(refusal))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) async fn prepare_taps(&self, specs: &[DeviceSpec]) -> Result<(), Error> {
@@ -52,26 +92,33 @@ impl Kernel {
         Ok(())
     }
 
-    /// Frames that the kernel dropped because a tap's queue was full, which its driver never sees.
-    pub(crate) async fn missed(&self, device: &Device) -> u64 {
-        let Device::Tap(name) = device else { return 0 };
-        // A tap that has been moved to another namespace cannot be asked.
-        let attributes = self.link(name).await.map(|link| link.attributes).unwrap_or_default();
-        let dropped = attributes.iter().find_map(|attribute| match attribute {
-            LinkAttribute::Stats64(stats) => Some(stats.tx_dropped),
-            _ => None,
-        });
-        dropped.unwrap_or(0)
+    pub(crate) async fn drops(&self, device: &Device) -> KernelDrops {
+        let Some(name) = device.interface() else { return KernelDrops::default() };
+        // An interface that has been moved to another namespace cannot be asked.
+        let dropped = self.link(name).await.map_or(0, |link| tx_dropped(&link));
+        match self.earlier_drops.get(name) {
+            Some(earlier) => KernelDrops { received: 0, sent: dropped.saturating_sub(*earlier) },
+            // What the kernel sends on a tap is what the gateway receives.
+            None => KernelDrops { received: dropped, sent: 0 },
+        }
     }
 
     async fn link(&self, name: &str) -> Result<LinkMessage, rtnetlink::Error> {
-        let mut links = self.0.link().get().match_name(name.to_owned()).execute();
+        let mut links = self.netlink.link().get().match_name(name.to_owned()).execute();
         links.try_next().await?.ok_or(rtnetlink::Error::RequestFailed)
     }
 
     async fn change(&self, change: LinkMessage) -> Result<(), rtnetlink::Error> {
-        self.0.link().set(change).execute().await
+        self.netlink.link().set(change).execute().await
     }
+}
+
+fn tx_dropped(link: &LinkMessage) -> u64 {
+    let dropped = link.attributes.iter().find_map(|attribute| match attribute {
+        LinkAttribute::Stats64(stats) => Some(stats.tx_dropped),
+        _ => None,
+    });
+    dropped.unwrap_or(0)
 }
 
 fn failure(name: &str, spec: &DeviceSpec, cause: rtnetlink::Error) -> Error {

@@ -32,7 +32,7 @@ pub fn run(config: Gateway) -> Result<(), Error> {
     specs.iter().try_for_each(|spec| paths::clear_vhost_socket(&spec.device))?;
 
     let service = Service::new().map_err(Error::Runtime)?;
-    let kernel = service.block_on(Kernel::connect())?;
+    let mut kernel = service.block_on(Kernel::connect())?;
     service.block_on(kernel.prepare_existing(&specs))?;
     let hardware = Hardware::open(&config.dataplane, &specs)?;
     service.block_on(kernel.prepare_taps(&specs))?;

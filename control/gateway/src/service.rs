@@ -16,7 +16,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
 
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, KernelDrops};
 use crate::paths::ControlSocket;
 use crate::show::Rows;
 
@@ -26,8 +26,8 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) enum Message {
     Request {
         request: Request,
-        /// By device, what only the kernel knows to have been dropped.
-        kernel_drops: Vec<u64>,
+        /// By device.
+        kernel_drops: Vec<KernelDrops>,
         answer: oneshot::Sender<Rows>,
     },
     Stop,
@@ -140,7 +140,7 @@ impl Server {
     async fn ask(&self, request: Request) -> Response<Rows> {
         let mut kernel_drops = Vec::new();
         for spec in &self.devices {
-            kernel_drops.push(self.kernel.missed(&spec.device).await);
+            kernel_drops.push(self.kernel.drops(&spec.device).await);
         }
         let (answer, rows) = oneshot::channel();
         self.tell(Message::Request { request, kernel_drops, answer });

@@ -7,12 +7,13 @@ use fanwire_packet::{DropReason, PortId};
 use fanwire_workers::PortTraffic;
 
 use crate::control::Control;
+use crate::kernel::KernelDrops;
 
 /// Rows that the service thread turns into JSON, which spares the control thread that work.
 pub(crate) type Rows = Box<dyn erased_serde::Serialize + Send>;
 
 impl Control<'_> {
-    pub(crate) fn show(&mut self, topic: Topic, kernel_drops: &[u64]) -> Rows {
+    pub(crate) fn show(&mut self, topic: Topic, kernel_drops: &[KernelDrops]) -> Rows {
         self.workers.collect_burst_times();
         let (router, now) = (&self.router, Instant::now());
         let counters = &|counter| self.workers.flow_traffic(counter);
@@ -33,7 +34,7 @@ impl Control<'_> {
         }
     }
 
-    fn ports(&self, kernel_drops: &[u64]) -> Vec<views::Port> {
+    fn ports(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Port> {
         let ports = self.router.tables().ports.iter().zip(&self.router.config().ports);
         let rows = ports.map(|((id, port), config)| {
             let traffic = self.traffic(id, kernel_drops);
@@ -57,7 +58,7 @@ impl Control<'_> {
         rows.collect()
     }
 
-    fn drops(&self, kernel_drops: &[u64]) -> Vec<views::Drop> {
+    fn drops(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Drop> {
         let ports = (0..).map(PortId).zip(&self.router.config().ports);
         let rows = ports.flat_map(|(id, port)| {
             let counts = DropReason::ALL.iter().zip(self.traffic(id, kernel_drops).drops);
@@ -72,14 +73,15 @@ impl Control<'_> {
     }
 
     /// What a device itself drops is counted on its main port.
-    fn traffic(&self, port: PortId, kernel_drops: &[u64]) -> PortTraffic {
+    fn traffic(&self, port: PortId, kernel_drops: &[KernelDrops]) -> PortTraffic {
         let mut traffic = self.workers.port_traffic(port);
         let ports = &self.router.tables().ports;
         let device = ports[port].device;
         if ports.main_port(device) == Some(port) {
-            let in_kernel = kernel_drops.get(device.index()).unwrap_or(&0);
+            let in_kernel = kernel_drops.get(device.index()).copied().unwrap_or_default();
             let in_driver = self.hardware.devices[device.index()].dpdk.missed();
-            traffic.drops[DropReason::RxMissed as usize] += in_kernel + in_driver;
+            traffic.drops[DropReason::RxMissed as usize] += in_kernel.received + in_driver;
+            traffic.drops[DropReason::LinkRefused as usize] += in_kernel.sent;
         }
         traffic
     }

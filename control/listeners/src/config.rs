@@ -21,15 +21,16 @@ pub struct LinkConfig<A> {
     /// How long hosts have to answer a specific query, and the time until it is repeated.
     pub last_member: Duration,
     pub max_groups: usize,
-    /// How fast groups may be added. One second's worth may come at once.
+    /// How fast groups, and further sources to receive them from, may be added.
+    /// One second's worth may come at once.
     pub new_per_second: u32,
 }
 
 impl<A> LinkConfig<A> {
-    /// The most sources that the link's filters hold together: four for each group allowed, and
+    /// The most sources that the link's filters hold together: one for each group allowed, and
     /// enough for one full filter besides.
     pub fn max_sources(&self) -> usize {
-        self.max_groups.saturating_mul(4).saturating_add(MAX_SOURCES_PER_GROUP)
+        self.max_groups.saturating_add(MAX_SOURCES_PER_GROUP)
     }
 
     /// Keeps the times above zero, and within what an IGMP query can express.

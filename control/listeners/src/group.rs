@@ -97,6 +97,10 @@ impl<A: Copy + Ord> Group<A> {
         }
     }
 
+    pub fn has_source(&self, source: &A) -> bool {
+        self.sources.contains_key(source)
+    }
+
     pub fn source_count(&self) -> usize {
         self.sources.len()
     }

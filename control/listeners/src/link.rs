@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use fanwire_packet::{DropReason, TokenBucket};
 
 use crate::agenda::{Agenda, Timer};
-
 use crate::config::Timing;
 use crate::election::Election;
 use crate::family::GroupKind;
@@ -145,13 +144,15 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
         }
         let (kind, mut named) = (record.kind, BTreeSet::from_iter(record.sources));
         let room = self.config.max_sources().saturating_sub(self.source_count);
-        if !self.groups.contains_key(&record.group) {
+        let is_new = !self.groups.contains_key(&record.group);
+        if is_new {
             if !kind.is_exclude() && (kind == RecordKind::Block || named.is_empty()) {
                 return Ok(());
             }
             self.admit_group(now, kind.is_exclude() || room > 0)?;
             self.groups.insert(record.group, Group::new());
         }
+        let in_time = self.meter_sources(now, record.group, kind, &mut named, is_new, room);
         let mut fitted = true;
         self.update_group(now, record.group, agenda, |group, context| {
             if kind == RecordKind::IsExclude {
@@ -164,7 +165,32 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
             fitted = group.fit(kind, &mut named, limit);
             group.apply(kind, &named, context)
         });
-        if fitted { Ok(()) } else { Err(DropReason::GroupLimit) }
+        if fitted { in_time } else { Err(DropReason::GroupLimit) }
+    }
+
+    /// Each source that is asked for becomes a join of its own upstream, so it costs what a group
+    /// does. A new group has paid for its first. Those past `room` are left for `Group::fit`.
+    fn meter_sources(
+        &mut self,
+        now: Instant,
+        group: A,
+        kind: RecordKind,
+        named: &mut BTreeSet<A>,
+        is_new: bool,
+        room: usize,
+    ) -> Result<(), DropReason> {
+        let Some(group) = self.groups.get(&group) else { return Ok(()) };
+        if kind.is_exclude() || kind == RecordKind::Block {
+            return Ok(());
+        }
+        let room = room.min(MAX_SOURCES_PER_GROUP.saturating_sub(group.source_count()));
+        let unknown = named.iter().filter(|source| !group.has_source(source));
+        let unpaid = Vec::from_iter(unknown.take(room).skip(is_new.into()).copied());
+        let Some(first_refused) = unpaid.into_iter().find(|_| !self.new_groups.take(now)) else {
+            return Ok(());
+        };
+        named.retain(|source| *source < first_refused || group.has_source(source));
+        Err(self.refuse_for_rate(now))
     }
 
     /// Room is checked before rate, so that a full link draws no catch-up queries.
@@ -172,13 +198,14 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
         if self.groups.len() >= self.config.max_groups || !sources_fit {
             return Err(DropReason::GroupLimit);
         }
-        if self.new_groups.take(now) {
-            return Ok(());
-        }
+        if self.new_groups.take(now) { Ok(()) } else { Err(self.refuse_for_rate(now)) }
+    }
+
+    fn refuse_for_rate(&mut self, now: Instant) -> DropReason {
         if self.config.new_per_second > 0 {
             self.schedule.catch_up(now);
         }
-        Err(DropReason::NewPerSecondLimit)
+        DropReason::NewPerSecondLimit
     }
 
     /// Runs `change` on a known group, and sees to all that follows. `change` returns whether it

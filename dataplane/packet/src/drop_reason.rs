@@ -66,9 +66,10 @@ drop_reasons! {
     IsisDatabaseFull, "isis_database_full", "The link-state database has no room for another LSP.";
     ControlPoliced, "control_policed", "Control packets of one class arrived on a port faster than the gateway accepts them.";
     ControlQueueFull, "control_queue_full", "A queue to or from the control thread was full.";
-    WorkerBusy, "worker_busy", "The queue to another worker was full.";
+    WorkerBusy, "worker_busy", "The queue to another worker stayed full.";
     NoBuffer, "no_buffer", "No packet buffer was free for a copy.";
     TxFull, "tx_full", "The device did not take the frame: the link is down or saturated, or its peer is not reading.";
+    LinkRefused, "link_refused", "The kernel dropped a frame that an `interface:` or `xdp:` port had sent. The peer's MTU is smaller than the port's, or it is not reading.";
     RxMissed, "rx_missed", "The device dropped frames before a worker could read them. Add cores, or set `idle: poll`.";
 }
 

@@ -7,6 +7,7 @@ pub mod bier;
 mod bitstring;
 mod channel;
 pub mod checksum;
+mod copy;
 mod drop_reason;
 pub mod ethernet;
 pub mod icmp;
@@ -18,6 +19,7 @@ pub mod udp;
 
 pub use bitstring::{BitString, BitStringLength};
 pub use channel::{Channel, is_link_local_group, is_source_specific_group};
+pub use copy::copy_bytes;
 pub use drop_reason::DropReason;
 pub use ids::{BfrId, InvalidValue, PortId, VlanId};
 pub use mac::MacAddr;

@@ -45,6 +45,14 @@ pub trait Header {
     fn write(&self, out: &mut [u8]);
 }
 
+impl Header for () {
+    fn size(&self) -> usize {
+        0
+    }
+
+    fn write(&self, _: &mut [u8]) {}
+}
+
 impl Header for LinkHeader {
     #[inline(always)]
     fn size(&self) -> usize {

@@ -26,7 +26,8 @@ impl DeviceSpec {
                 let frame = self.frame_bytes();
                 let count = (PACKET_RING_BYTES / frame).next_multiple_of(4);
                 let ring = format!("framesz={frame},blocksz={},framecnt={count}", frame * 4);
-                format!("net_af_packet_fw{index},iface={name},{ring}")
+                // Past the queueing discipline, one frame that the link refuses blocks the ring.
+                format!("net_af_packet_fw{index},iface={name},{ring},qdisc_bypass=0")
             }
             Device::Xdp(name) => format!("net_af_xdp_fw{index},iface={name},queue_count={queues}"),
             Device::VirtioUser(path) => {
@@ -42,10 +43,14 @@ impl DeviceSpec {
     }
 
     /// The queues to ask for. A kernel or a peer would choose a queue by UDP port, and so part a
-    /// flow from its fragments; those devices get one, whose owner spreads the flows itself.
+    /// flow from its fragments; those devices get one, whose owner spreads the flows itself. AF_XDP
+    /// has to take all that the interface has.
     pub(crate) fn wanted_queues(&self, workers: usize) -> u16 {
         let by_default = match self.device {
             Device::Pci(_) | Device::Vdev(_) => workers as u16,
+            Device::Xdp(ref name) => {
+                dpdk::kernel_receive_queues(name).unwrap_or(1).min(workers as u16)
+            }
             _ => 1,
         };
         self.queues.unwrap_or(by_default)

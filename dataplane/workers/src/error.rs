@@ -24,6 +24,11 @@ pub enum StartError {
     TooLittleMemory { needed: usize, cause: dpdk::Error },
     #[error("too many queues: {device} offers {offered}, not {wanted}; lower the port's `queues`")]
     TooManyQueues { device: Device, wanted: u16, offered: u16 },
+    #[error(
+        "too many queues: {name} receives on {queues}, and workers would read only {wanted}; list \
+         more `dataplane.cores`, or run `ethtool -L {name} combined {wanted}` (on a veth, `rx`)"
+    )]
+    UnreadQueues { name: String, queues: u16, wanted: u16 },
     #[error("{device} carries an MTU of {offered} at most, not {wanted}; lower the port's `mtu`")]
     MtuTooLarge { device: Device, wanted: u16, offered: u16 },
     #[error("{device} did not start; --verbose shows DPDK's whole log ({cause})")]

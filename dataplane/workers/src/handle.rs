@@ -106,10 +106,10 @@ impl<'h> Workers<'h> {
         let Some(mut mbuf) = self.hardware.control_pool().allocate() else {
             return self.count_drop(port, DropReason::NoBuffer);
         };
-        if !mbuf.resize(frame.len()) {
+        let Some(room) = mbuf.resize(frame.len()) else {
             return self.count_drop(port, DropReason::TooBig);
-        }
-        mbuf.copy_from_slice(frame);
+        };
+        room.copy_from_slice(frame);
         if owner.from_control.push((port, mbuf.into())).is_err() {
             self.count_drop(port, DropReason::ControlQueueFull);
         }

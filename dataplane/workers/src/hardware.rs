@@ -62,8 +62,12 @@ const CONTROL: usize = 2;
 impl Hardware {
     /// Finds the usual faults without touching anything.
     pub fn check(settings: &Dataplane, specs: &[DeviceSpec]) -> Result<(), StartError> {
-        machine::worker_cores(&settings.cores)?;
-        specs.iter().try_for_each(|spec| machine::check_device(&spec.device))
+        let workers = machine::worker_cores(&settings.cores)?.len();
+        for spec in specs {
+            machine::check_device(&spec.device)?;
+            machine::check_xdp_queues(&spec.device, spec.wanted_queues(workers))?;
+        }
+        Ok(())
     }
 
     pub fn open(settings: &Dataplane, specs: &[DeviceSpec]) -> Result<Self, StartError> {

@@ -37,12 +37,19 @@ impl<'a> Lane<'a> {
         self.frames.is_full()
     }
 
-    /// Sends or drops every frame. Returns whether any was dropped.
-    pub(crate) fn flush(&mut self, counters: &Counters) -> bool {
-        let labels = &self.labels[..self.frames.len()];
-        if labels.is_empty() {
-            return false;
-        }
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.frames.is_empty()
+    }
+
+    /// Whether what [`Self::flush`] leaves is waiting for another worker, and not for a device.
+    pub(crate) fn is_through_worker(&self) -> bool {
+        matches!(self.exit, Exit::Through(_))
+    }
+
+    /// Passes on as many frames as the exit takes.
+    pub(crate) fn flush(&mut self, counters: &Counters) {
+        let offered = self.frames.len();
         match &mut self.exit {
             Exit::Queue(queue) => {
                 // Some drivers take only so many frames at a call.
@@ -51,26 +58,34 @@ impl<'a> Lane<'a> {
                     before = self.frames.len();
                     queue.transmit(&mut self.frames);
                 }
-                let (sent, unsent) = labels.split_at(labels.len() - self.frames.len());
+                let sent = &self.labels[..offered - self.frames.len()];
                 for run in sent.chunk_by(|a, b| a.0 == b.0) {
                     let bytes = run.iter().map(|(_, length)| usize::from(*length)).sum();
                     counters.port(run[0].0).sent.add(run.len(), bytes);
                 }
-                unsent.iter().for_each(|(port, _)| counters.count_drop(*port, DropReason::TxFull));
-                dpdk::free_all(&mut self.frames);
-                !unsent.is_empty()
             }
             Exit::Through(owner) => {
-                let mut dropped = false;
-                for (frame, (port, _)) in self.frames.drain(..).zip(labels) {
-                    if owner.to_send.push((*port, frame)).is_err() {
-                        counters.count_drop(*port, DropReason::WorkerBusy);
-                        dropped = true;
+                for (frame, (port, _)) in self.frames.take().into_iter().zip(self.labels) {
+                    if !self.frames.is_empty() {
+                        self.frames.push(frame);
+                    } else if let Err((_, frame)) = owner.to_send.push((port, frame)) {
+                        self.frames.push(frame);
                     }
                 }
                 owner.wake();
-                dropped
             }
         }
+        if !self.frames.is_empty() {
+            self.labels.copy_within(offered - self.frames.len()..offered, 0);
+        }
+    }
+
+    pub(crate) fn drop_all(&mut self, counters: &Counters) {
+        let reason =
+            if self.is_through_worker() { DropReason::WorkerBusy } else { DropReason::TxFull };
+        for (port, _) in &self.labels[..self.frames.len()] {
+            counters.count_drop(*port, reason);
+        }
+        dpdk::free_all(&mut self.frames);
     }
 }

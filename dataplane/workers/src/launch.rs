@@ -88,7 +88,7 @@ impl Launch {
             let through = |owner: usize| Exit::Through(&mailboxes.workers[owner]);
             Lane::new(output.queue.map_or_else(through, Exit::Queue), output.sends_chains)
         });
-        let sink = BufferSink::new(mailboxes, &mailbox.counters, lanes.collect(), self.pool);
+        let sink = BufferSink::new(mailboxes, mailbox, lanes.collect(), self.pool);
         Worker { index, mailboxes, sink, idle, hands_off }.run(&mut self.inputs);
     }
 }

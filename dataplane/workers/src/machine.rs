@@ -84,6 +84,20 @@ pub(crate) fn check_device(device: &Device) -> Result<(), StartError> {
     }
 }
 
+/// An AF_XDP socket sees one queue, and what arrives on any other would be missed unseen.
+pub(crate) fn check_xdp_queues(device: &Device, wanted: u16) -> Result<(), StartError> {
+    let Device::Xdp(name) = device else { return Ok(()) };
+    match dpdk::kernel_receive_queues(name) {
+        Some(offered) if offered < wanted => {
+            Err(StartError::TooManyQueues { device: device.clone(), wanted, offered })
+        }
+        Some(queues) if queues > wanted => {
+            Err(StartError::UnreadQueues { name: name.clone(), queues, wanted })
+        }
+        _ => Ok(()),
+    }
+}
+
 /// For a PCI device that exists, and that DPDK did not take.
 pub(crate) fn explain_unprobed(device: &Device, address: &str) -> StartError {
     let driver = fs::read_link(Path::new("/sys/bus/pci/devices").join(address).join("driver"));

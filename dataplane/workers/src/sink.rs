@@ -1,23 +1,27 @@
 //! The pipeline's sink in a worker: the only one that knows mbufs.
 
 use std::ops::{Deref, Range};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use arrayvec::ArrayVec;
+use crossbeam::queue::ArrayQueue;
 use dpdk::{Mbuf, Mempool, Outgoing, SharedMbuf};
-use fanwire_packet::{DropReason, PortId};
+use fanwire_packet::{DropReason, PortId, copy_bytes};
 use fanwire_pipeline::{CounterIndex, DeviceId, Header, Sink, Subject};
 
 use crate::Delivery;
 use crate::counters::Counters;
-use crate::lane::Lane;
-use crate::mailboxes::Mailboxes;
+use crate::lane::{Lane, TX_BATCH};
+use crate::mailboxes::{Mailbox, Mailboxes};
 use crate::policer::Policer;
 
 /// Buffers are allocated and freed this many at a time.
 const BULK: usize = 64;
 /// A shorter payload is quicker to copy than to count references to.
 const SHARE_FROM_BYTES: usize = 256;
+/// Longer than a worker that shares its core waits for it.
+const WAIT_FOR_WORKER: Duration = Duration::from_millis(200);
 
 pub(crate) enum Payload {
     Unique(Mbuf),
@@ -41,6 +45,7 @@ impl Deref for Payload {
 
 pub(crate) struct BufferSink<'a> {
     mailboxes: &'a Mailboxes,
+    mailbox: &'a Mailbox,
     counters: &'a Counters,
     /// By device.
     lanes: Vec<Lane<'a>>,
@@ -57,14 +62,15 @@ pub(crate) struct BufferSink<'a> {
 impl<'a> BufferSink<'a> {
     pub(crate) fn new(
         mailboxes: &'a Mailboxes,
-        counters: &'a Counters,
+        mailbox: &'a Mailbox,
         lanes: Vec<Lane<'a>>,
         pool: Mempool,
     ) -> Self {
         let devices = Vec::from_iter(mailboxes.tables.load().ports.iter().map(|(_, it)| it.device));
         Self {
             mailboxes,
-            counters,
+            mailbox,
+            counters: &mailbox.counters,
             lanes,
             policer: Policer::new(devices.len()),
             devices,
@@ -77,19 +83,54 @@ impl<'a> BufferSink<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn send(&mut self, port: PortId, frame: Outgoing) {
-        let lane = &mut self.lanes[self.devices[port.index()].index()];
-        if lane.push(port, frame) && lane.flush(self.counters) {
-            self.turn = self.turn.wrapping_add(1);
+    fn send(&mut self, port: PortId, frame: Outgoing) {
+        let device = self.devices[port.index()].index();
+        if self.lanes[device].push(port, frame) {
+            self.flush_lane(device);
         }
+    }
+
+    /// Takes finished frames from another thread. Returns whether there were any.
+    pub(crate) fn send_from(&mut self, queue: &ArrayQueue<(PortId, Outgoing)>) -> bool {
+        let mut any = false;
+        for (port, frame) in std::iter::from_fn(|| queue.pop()).take(4 * TX_BATCH) {
+            self.send(port, frame);
+            any = true;
+        }
+        any
+    }
+
+    #[inline]
+    fn flush_lane(&mut self, device: usize) {
+        self.lanes[device].flush(self.counters);
+        if !self.lanes[device].is_empty() {
+            self.wait_or_drop(device);
+        }
+    }
+
+    /// A full device is not waited for, since that would hold up the other ports. A worker is:
+    /// it empties its queue as soon as it runs.
+    #[cold]
+    fn wait_or_drop(&mut self, device: usize) {
+        let give_up = Instant::now() + WAIT_FOR_WORKER;
+        while self.lanes[device].is_through_worker() && Instant::now() < give_up {
+            // That worker may be waiting for this one. These frames are all for our own queues.
+            self.send_from(&self.mailbox.to_send);
+            thread::yield_now();
+            self.lanes[device].flush(self.counters);
+            if self.lanes[device].is_empty() {
+                return;
+            }
+        }
+        self.lanes[device].drop_all(self.counters);
+        self.turn = self.turn.wrapping_add(1);
     }
 
     /// Ends a burst: sends what waits, and frees what is spent.
     pub(crate) fn flush(&mut self) {
-        for lane in &mut self.lanes {
-            if lane.flush(self.counters) {
-                self.turn = self.turn.wrapping_add(1);
-            }
+        // Waiting on one lane may put frames in another that has had its turn.
+        while let Some(device) = self.lanes.iter().position(|lane| !lane.is_empty()) {
+            self.flush_lane(device);
         }
         dpdk::free_all(&mut self.spent);
         if std::mem::take(&mut self.has_mail_for_control) {
@@ -102,14 +143,17 @@ impl<'a> BufferSink<'a> {
         dpdk::free_all(&mut self.fresh);
     }
 
-    /// A new buffer with `length` bytes of data.
+    /// A new buffer with `header` and then `bytes`.
     #[inline(always)]
-    fn allocate(&mut self, length: usize) -> Option<Mbuf> {
+    fn build(&mut self, header: &impl Header, bytes: &[u8]) -> Option<Mbuf> {
         if self.fresh.is_empty() {
             self.pool.fill(&mut self.fresh);
         }
         let mut mbuf = self.fresh.pop()?;
-        mbuf.resize(length).then_some(mbuf)
+        let (front, back) = mbuf.resize(header.size() + bytes.len())?.split_at_mut(header.size());
+        header.write(front);
+        copy_bytes(back, bytes);
+        Some(mbuf)
     }
 
     #[inline(always)]
@@ -118,15 +162,6 @@ impl<'a> BufferSink<'a> {
         if self.spent.is_full() {
             dpdk::free_all(&mut self.spent);
         }
-    }
-
-    #[inline(always)]
-    fn copy(&mut self, header: &impl Header, bytes: &[u8]) -> Option<Outgoing> {
-        let mut mbuf = self.allocate(header.size() + bytes.len())?;
-        let (front, back) = mbuf.split_at_mut(header.size());
-        header.write(front);
-        back.copy_from_slice(bytes);
-        Some(mbuf.into())
     }
 
     /// A private header, and a reference to the payload.
@@ -138,9 +173,7 @@ impl<'a> BufferSink<'a> {
             *payload = mbuf.share().map_or_else(Payload::Unique, Payload::Shared);
         }
         let Payload::Shared(shared) = payload else { return None };
-        let mut front = self.allocate(header.size())?;
-        header.write(&mut front);
-        shared.chain(front).ok()
+        shared.chain(self.build(header, &[])?).ok()
     }
 
     fn deliver(&mut self, port: PortId, subject: Subject, frame: Mbuf) -> bool {
@@ -180,7 +213,7 @@ impl Sink for BufferSink<'_> {
             frame = self.chain(header, payload);
         }
         if frame.is_none() {
-            frame = self.copy(header, payload);
+            frame = self.build(header, payload).map(Outgoing::from);
         }
         match frame {
             Some(frame) => self.send(port, frame),
@@ -189,8 +222,8 @@ impl Sink for BufferSink<'_> {
     }
 
     fn emit_bytes(&mut self, port: PortId, header: &impl Header, bytes: &[u8]) {
-        match self.copy(header, bytes) {
-            Some(frame) => self.send(port, frame),
+        match self.build(header, bytes) {
+            Some(frame) => self.send(port, frame.into()),
             None => self.count_drop(port, DropReason::NoBuffer),
         }
     }
@@ -225,9 +258,7 @@ impl Sink for BufferSink<'_> {
         if !self.policer.is_news(hash, now) || !self.policer.admits(port, subject, now) {
             return false;
         }
-        let Some(mut copy) = self.allocate(packet.len()) else { return false };
-        copy.copy_from_slice(packet);
-        self.deliver(port, subject, copy)
+        self.build(&(), packet).is_some_and(|copy| self.deliver(port, subject, copy))
     }
 
     #[inline(always)]

@@ -12,7 +12,6 @@ use fanwire_config::Idle;
 use fanwire_packet::{DropReason, PortId};
 use fanwire_pipeline::{BURST, DeviceId, FlowHash, Sink, Tables, flow_hash};
 
-use crate::lane::TX_BATCH;
 use crate::mailboxes::{HANDOFF_QUEUE, Mailbox, Mailboxes};
 use crate::sink::BufferSink;
 
@@ -64,13 +63,10 @@ impl<'a> Worker<'a> {
             let mut was_busy = self.send_all(&mailbox.from_control);
             if self.hands_off {
                 was_busy |= self.send_all(&mailbox.to_send);
+                was_busy |= self.forward_handed(tables, &mut burst);
             }
-            // While another worker is behind, frames wait in the devices, which hold far more.
-            if !self.hands_off || self.others_have_room(|other| other.to_send.len()) {
-                was_busy |= self.hands_off && self.forward_handed(tables, &mut burst);
-                for input in &mut *inputs {
-                    was_busy |= self.receive(tables, input, &mut burst);
-                }
+            for input in &mut *inputs {
+                was_busy |= self.receive(tables, input, &mut burst);
             }
             if was_busy {
                 idle_since = None;
@@ -84,9 +80,10 @@ impl<'a> Worker<'a> {
         &self.mailboxes.workers[self.index]
     }
 
-    fn others_have_room(&self, waiting: impl Fn(&Mailbox) -> usize) -> bool {
+    fn others_have_room(&self) -> bool {
         let mut workers = self.mailboxes.workers.iter().enumerate();
-        workers.all(|(index, other)| index == self.index || waiting(other) < HANDOFF_QUEUE / 4)
+        workers
+            .all(|(index, other)| index == self.index || other.to_forward.len() < HANDOFF_QUEUE / 2)
     }
 
     fn rest(&mut self, idle_for: Duration) {
@@ -102,20 +99,18 @@ impl<'a> Worker<'a> {
 
     /// Returns whether there was anything to send.
     fn send_all(&mut self, queue: &ArrayQueue<(PortId, Outgoing)>) -> bool {
-        if queue.is_empty() {
-            return false;
+        let any = !queue.is_empty() && self.sink.send_from(queue);
+        if any {
+            self.sink.flush();
         }
-        for (port, frame) in std::iter::from_fn(|| queue.pop()).take(4 * TX_BATCH) {
-            self.sink.send(port, frame);
-        }
-        self.sink.flush();
-        true
+        any
     }
 
     /// Returns whether anything arrived.
     fn receive(&mut self, tables: &Tables, input: &mut Input, burst: &mut Burst) -> bool {
         let spreads = input.spread != Spread::Nothing;
-        if spreads && !self.others_have_room(|other| other.to_forward.len()) {
+        // While another worker is behind, frames wait in the device, which holds far more.
+        if spreads && !self.others_have_room() {
             return false;
         }
         input.queue.receive(burst);

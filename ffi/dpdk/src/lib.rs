@@ -3,6 +3,7 @@
 //! Pools are never freed and the EAL is never cleaned up, so a buffer can always go home. Buffers
 //! are read and written from Rust; only whole batches cross into C.
 
+mod channels;
 mod device;
 mod eal;
 mod error;
@@ -12,6 +13,7 @@ mod mempool;
 mod queue;
 mod quirks;
 
+pub use channels::kernel_receive_queues;
 pub use device::{Device, DeviceInfo, DeviceSettings, ProbedDevice};
 pub use eal::{Eal, EalOptions, Memory, ThreadRegistration};
 pub use error::Error;

@@ -106,17 +106,16 @@ impl Mbuf {
         unsafe { *self.0.nb_segs() != 1 }
     }
 
-    /// Makes the data `length` bytes long, from where it starts now. False if that does not fit.
-    #[inline]
-    #[must_use]
-    pub fn resize(&mut self, length: usize) -> bool {
+    /// Makes the data `length` bytes long, from where it starts now, and returns it, if that fits.
+    #[inline(always)]
+    pub fn resize(&mut self, length: usize) -> Option<&mut [u8]> {
+        let start = self.0.data().cast();
         // SAFETY: the mbuf is ours alone, and the data stays inside its buffer.
         unsafe {
-            let fits = length <= usize::from(*self.0.buf_len() - *self.0.data_off());
-            if fits {
+            (length <= usize::from(*self.0.buf_len() - *self.0.data_off())).then(|| {
                 self.set_len(length);
-            }
-            fits
+                slice::from_raw_parts_mut(start, length)
+            })
         }
     }
 
@@ -139,6 +138,8 @@ impl Mbuf {
         unsafe {
             *self.0.data_off() = usize::from(*self.0.data_off()).checked_sub(length)? as u16;
             self.set_len(self.len() + length);
+            // vhost marks what it receives with transmit offloads, for headers that have now moved.
+            *self.0.ol_flags() &= sys::FANWIRE_MBUF_ATTACHED;
             Some(slice::from_raw_parts_mut(self.0.data().cast(), length))
         }
     }
@@ -277,9 +278,6 @@ impl Outgoing {
 impl From<Mbuf> for Outgoing {
     #[inline]
     fn from(mbuf: Mbuf) -> Self {
-        // A vhost port marks what it receives with transmit offloads that no longer apply.
-        // SAFETY: the mbuf is ours alone.
-        unsafe { *mbuf.0.ol_flags() &= sys::FANWIRE_MBUF_ATTACHED };
         Self(mbuf.0)
     }
 }

@@ -9,6 +9,8 @@ use fanwire_packet::DropReason::{GroupLimit, NewPerSecondLimit};
 use crate::rig::*;
 
 const FULL: u32 = MAX_SOURCES_PER_GROUP as u32;
+const UNMETERED: LinkConfig<std::net::Ipv4Addr> =
+    LinkConfig { new_per_second: 1_000_000, ..CONFIG };
 
 fn join(rig: &mut Rig, numbers: Range<u32>) {
     for part in Vec::from_iter(numbers).chunks(180) {
@@ -75,7 +77,7 @@ fn a_host_with_57_000_groups_is_asked_until_all_are_known() {
 
 #[test]
 fn a_full_filter_refuses_new_sources_and_still_renews_known_ones() {
-    let mut rig = Rig::new(CONFIG);
+    let mut rig = Rig::new(UNMETERED);
     rig.report(Allow, &Vec::from_iter(1..=FULL));
     rig.run_to(10_000);
     rig.report(IsInclude, &[0, 7]);
@@ -85,7 +87,7 @@ fn a_full_filter_refuses_new_sources_and_still_renews_known_ones() {
 
 #[test]
 fn an_exclude_record_reuses_the_room_of_the_sources_that_it_deletes() {
-    let mut rig = Rig::new(CONFIG);
+    let mut rig = Rig::new(UNMETERED);
     rig.report(Allow, &Vec::from_iter(0..FULL));
     rig.report(Block, &[FULL]);
     assert_eq!(rig.refusals, []);
@@ -96,13 +98,27 @@ fn an_exclude_record_reuses_the_room_of_the_sources_that_it_deletes() {
 
 #[test]
 fn the_filters_of_a_link_share_one_bound() {
-    let mut rig = Rig::new(LinkConfig { max_groups: 3, ..CONFIG });
+    let mut rig = Rig::new(LinkConfig { max_groups: 3, ..UNMETERED });
     let numbers = Vec::from_iter(0..FULL);
     for round in 1..=2 {
         rig.report_all([0, 1, 2].map(|number| record(Allow, group(number), &numbers)));
-        assert_eq!(rig.querier.filter(LINK, group(1)), include(&numbers[..12]));
+        assert_eq!(rig.querier.filter(LINK, group(1)), include(&numbers[..3]));
         assert_eq!(rig.group_count(), 2);
         assert_eq!(rig.refusals, vec![GroupLimit; 2 * round]);
         rig.decay();
     }
+}
+
+#[test]
+fn each_further_source_costs_what_a_group_does_and_is_asked_for_again() {
+    let mut rig = started(LinkConfig { new_per_second: 4, ..CONFIG });
+    rig.report(Allow, &[1, 2, 3, 4, 5, 6]);
+    assert_eq!(
+        (rig.filter(), &rig.refusals[..]),
+        (include(&[1, 2, 3, 4]), &[NewPerSecondLimit][..])
+    );
+    rig.run_to(41_000);
+    assert_eq!(rig.take_general(), [(41_000, 1000)]);
+    rig.report(IsInclude, &[1, 2, 3, 4, 5, 6]);
+    assert_eq!((rig.filter(), rig.refusals.len()), (include(&[1, 2, 3, 4, 5, 6]), 1));
 }
