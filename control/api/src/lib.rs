@@ -3,6 +3,7 @@
 //! A client connects, writes one [`Request`] as a line of JSON, and reads one [`Response`].
 
 mod client;
+pub mod state;
 pub mod views;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,9 @@ pub const MAX_REQUEST_BYTES: u64 = 64 * 1024;
 #[serde(rename_all = "kebab-case")]
 pub enum Request {
     Show(Topic),
+    /// Accept the state that the controller offers, though it is older or from another store. The
+    /// answer is that state's [`state::Revision`].
+    Adopt,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +77,12 @@ topics! {
     Membership, "membership", Membership, "Queries, joins and leaves that routers advertise";
     Sources, "sources", Source, "Active senders on the access ports";
     Flows, "flows", Flow, "The workers' flow table";
+    Overlay, "overlay", Overlay, "This gateway's role, and the state that it runs";
+    Vpcs, "vpcs", Vpc, "The VPCs that a multicast gateway serves";
+    Vteps, "vteps", Vtep, "The VTEPs that a multicast gateway knows and queries";
+    Entries, "entries", Entry, "Forwarding entries and deliver-only instructions, with their requests";
+    Limits, "limits", Limit, "Rate limits, and what each has refused";
+    Arp, "arp", ArpEntry, "Addresses in the underlay, and their MACs";
     Drops, "drops", Drop, "Dropped packets, by port and reason";
     Workers, "workers", Worker, "Each worker's core, queues and work done";
     Buffers, "buffers", Pool, "Packet buffer pools";

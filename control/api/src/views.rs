@@ -2,14 +2,16 @@
 
 use std::net::IpAddr;
 
-use fanwire_packet::{BfrId, MacAddr, VlanId};
+use fanwire_packet::{BfrId, MacAddr, RateLimit, VlanId, Vni};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
+
+use crate::state::{GatewayRole, Revision, Table};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Port {
     pub name: String,
-    /// `access` or `core`.
+    /// `access`, `core` or `underlay`.
     pub role: String,
     pub device: String,
     pub vlan: Option<VlanId>,
@@ -98,7 +100,10 @@ pub enum FilterMode {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
-    pub port: String,
+    /// An access port; or else a VPC, and the member's VTEP.
+    pub port: Option<String>,
+    pub vpc: Option<String>,
+    pub vtep: Option<IpAddr>,
     pub group: IpAddr,
     pub mode: FilterMode,
     pub sources: Vec<IpAddr>,
@@ -142,14 +147,97 @@ pub struct Source {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flow {
+    /// Absent, as the VNI is, in the routed fabric.
+    pub table: Option<Table>,
+    pub vni: Option<Vni>,
     /// Absent in the entry for any source.
     pub source: Option<IpAddr>,
     pub group: IpAddr,
     pub ports: Vec<String>,
     /// The routers that get a copy of what arrives on an access port.
     pub bfr_ids: Vec<BfrId>,
+    /// The VTEPs and gateways that get a copy.
+    pub tunnels: Vec<Tunnel>,
     pub packets: u64,
     pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tunnel {
+    pub address: IpAddr,
+    pub vni: Vni,
+}
+
+/// There is one row, or none on a gateway without an `overlay`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overlay {
+    pub role: Option<GatewayRole>,
+    pub region: Option<String>,
+    pub address: Option<IpAddr>,
+    /// The controller's URL, or the network file's path.
+    pub source: String,
+    /// Whether the last call to the controller was answered. Absent with a network file.
+    pub connected: Option<bool>,
+    /// Absent with a network file, and before the controller's first answer.
+    pub applied: Option<Revision>,
+    /// What waits for `fanwire adopt`.
+    pub refused: Option<Revision>,
+    pub requests: usize,
+    pub flows: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Vpc {
+    pub name: String,
+    pub vni: Vni,
+    pub vteps: Vec<IpNet>,
+    pub querier_address: IpAddr,
+    pub known_vteps: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Vtep {
+    pub vpc: String,
+    pub vni: Vni,
+    pub address: IpAddr,
+    /// Whether the MAC of its next hop is known, so that copies can be sent.
+    pub resolved: bool,
+}
+
+/// A row of the planner's tables. `show flows` has what the workers make of them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Entry {
+    pub table: Table,
+    pub vni: Vni,
+    pub group: IpAddr,
+    /// Absent for any source.
+    pub source: Option<IpAddr>,
+    /// `uplink`, `qm` or `qc`. Absent in a deliver-only instruction.
+    pub out: Option<String>,
+    /// Gateways that stand in for each other. A turn from `qm` to `qc` has this gateway's address.
+    pub next_hops: Vec<IpAddr>,
+    /// Of the VPC whose members get it, in a deliver-only instruction.
+    pub deliver_to: Option<Vni>,
+    /// Those that need it, as `TENANT/NAME`.
+    pub requests: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    /// One of these two says whose it is.
+    pub request: Option<String>,
+    pub vpc: Option<String>,
+    pub limit: RateLimit,
+    pub admitted_packets: u64,
+    pub refused_packets: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ArpEntry {
+    pub port: String,
+    pub address: IpAddr,
+    /// Absent until it answers.
+    pub mac: Option<MacAddr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -111,7 +111,9 @@ impl Router {
 
     pub fn groups(&self, now: Instant) -> Vec<views::Group> {
         let row = |port, group, filter: &Filter<IpAddr>| views::Group {
-            port: self.port_name(port),
+            port: Some(self.port_name(port)),
+            vpc: None,
+            vtep: None,
             group,
             mode: match filter {
                 Filter::Include(_) => FilterMode::Include,
@@ -190,6 +192,9 @@ impl Router {
             let receivers = &self.tables.flows.get(&channel.into())?.receivers;
             let traffic = self.flows.traffic(channel, counters);
             Some(views::Flow {
+                table: None,
+                vni: None,
+                tunnels: Vec::new(),
                 source: channel.source,
                 group: channel.group,
                 ports: receivers.ports().iter().map(|port| self.port_name(*port)).collect(),

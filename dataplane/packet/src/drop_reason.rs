@@ -53,6 +53,16 @@ drop_reasons! {
     BierUnreachable, "bier_unreachable", "The BitString names routers to which there is no path. The others still get their copies.";
     BierUnknownProto, "bier_unknown_proto", "The BIER payload addressed to this router is not IPv4 multicast.";
     BierTooBig, "bier_too_big", "A BIER packet exceeds the next link's MTU. Set `bier.mtu` at the ingress to the domain's smallest.";
+    VxlanMalformed, "vxlan_malformed", "The UDP or VXLAN header is cut short or lacks its VNI flag, or the inner frame has a VLAN tag.";
+    VxlanFragment, "vxlan_fragment", "The outer packet is a fragment. Lower the MTU of the sender's VXLAN device to 50 less than the underlay's.";
+    UnknownVni, "unknown_vni", "This gateway serves no VPC with the frame's VNI.";
+    UnknownVtep, "unknown_vtep", "The outer source is outside the VPC's `vteps`.";
+    UnknownGateway, "unknown_gateway", "The outer source is not a gateway that any request's path leads from to this one.";
+    NoRequest, "no_request", "A gateway sent a flow for which this one has no entry or deliver-only instruction.";
+    RateLimit, "rate_limit", "Every request that uses a hop was over its `rate-limit`.";
+    VpcRateLimit, "vpc_rate_limit", "The source VPC was over its own `rate-limit`.";
+    UnresolvedNextHop, "unresolved_next_hop", "A VTEP or gateway has not answered ARP, or lies outside the underlay's subnets with no `next-hop`.";
+    VtepLimit, "vtep_limit", "The gateway already knows as many VTEPs as it can.";
     ArpMalformed, "arp_malformed", "The ARP packet is cut short or is not for IPv4 over Ethernet.";
     ArpNotForUs, "arp_not_for_us", "The ARP packet asks for nothing that this port has.";
     IcmpMalformed, "icmp_malformed", "The ping is cut short or its checksum is wrong.";

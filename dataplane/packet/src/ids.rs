@@ -64,6 +64,11 @@ ranged_id! {
     VlanId(u16), 1..=4094, "a VLAN; use 1 to 4094"
 }
 
+ranged_id! {
+    /// A VXLAN network identifier (RFC 7348 §5).
+    Vni(u32), 1..=0xff_ffff, "a VNI; use 1 to 16777215"
+}
+
 /// A logical port: its position in the configuration's list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PortId(pub u16);

@@ -14,6 +14,7 @@ pub mod icmp;
 mod ids;
 pub mod ipv4;
 mod mac;
+mod rate_limit;
 mod token_bucket;
 pub mod udp;
 
@@ -21,6 +22,7 @@ pub use bitstring::{BitString, BitStringLength};
 pub use channel::{Channel, is_link_local_group, is_source_specific_group};
 pub use copy::copy_bytes;
 pub use drop_reason::DropReason;
-pub use ids::{BfrId, InvalidValue, PortId, VlanId};
+pub use ids::{BfrId, InvalidValue, PortId, VlanId, Vni};
 pub use mac::MacAddr;
+pub use rate_limit::RateLimit;
 pub use token_bucket::TokenBucket;

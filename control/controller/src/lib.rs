@@ -1,0 +1,1 @@
+//! The controller: its HTTP API and its store.
