@@ -1,6 +1,7 @@
 //! What is wrong with a file, where, and what to do about it.
 
 use std::fmt;
+use std::path::Path;
 
 /// The way from the top of a file to one value, such as `ports[2].mtu`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,11 +14,11 @@ pub(crate) enum Step {
 }
 
 impl KeyPath {
-    pub(crate) fn key(&self, key: &str) -> Self {
+    pub fn key(&self, key: &str) -> Self {
         self.then(Step::Key(key.to_owned()))
     }
 
-    pub(crate) fn index(&self, index: usize) -> Self {
+    pub fn index(&self, index: usize) -> Self {
         self.then(Step::Index(index))
     }
 
@@ -25,7 +26,7 @@ impl KeyPath {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
-    pub(crate) fn problem(&self, fault: impl Into<String>, remedy: impl Into<String>) -> Problem {
+    pub fn problem(&self, fault: impl Into<String>, remedy: impl Into<String>) -> Problem {
         Problem { path: self.clone(), fault: fault.into(), remedy: remedy.into() }
     }
 }
@@ -42,11 +43,33 @@ impl fmt::Display for KeyPath {
 
 /// A broken rule, located by key path alone, so that it needs no file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{path}: {fault}; {remedy}")]
 pub struct Problem {
     pub path: KeyPath,
     pub fault: String,
     pub remedy: String,
+}
+
+impl Problem {
+    /// For a problem in a part that lies at `outer` in the whole.
+    pub fn within(mut self, outer: &KeyPath) -> Self {
+        self.path.0.splice(..0, outer.0.iter().cloned());
+        self
+    }
+
+    /// Blames a file, without a line.
+    pub fn in_file(self, file: &Path) -> ConfigError {
+        let error = ConfigError::new(&file.display().to_string(), self.fault, self.remedy);
+        ConfigError { key: self.path.to_string().into(), ..error }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.path.0.is_empty() {
+            write!(f, "{}: ", self.path)?;
+        }
+        write!(f, "{}; {}", self.fault, self.remedy)
+    }
 }
 
 /// Why a file was refused. It prints as `FILE:LINE: KEY = VALUE: FAULT; REMEDY`.

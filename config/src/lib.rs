@@ -5,6 +5,7 @@
 //! `yaml` finds its line.
 
 mod error;
+mod json;
 mod model;
 mod read;
 mod validate;
@@ -32,6 +33,14 @@ pub fn load_lab(path: &Path) -> Result<Lab, ConfigError> {
     load_with(path, read::lab_file)
 }
 
+pub fn load_controller(path: &Path) -> Result<Controller, ConfigError> {
+    load_with(path, read::controller_file)
+}
+
+pub fn load_network(path: &Path) -> Result<Network, ConfigError> {
+    load_with(path, read::network_file)
+}
+
 /// As [`load`], for text in memory. `file_name` is only for messages.
 pub fn parse(file_name: &str, text: &str) -> Result<File, ConfigError> {
     parse_with(file_name, text, read::file)
@@ -43,6 +52,10 @@ pub fn parse_gateway(file_name: &str, text: &str) -> Result<Gateway, ConfigError
 
 pub fn parse_lab(file_name: &str, text: &str) -> Result<Lab, ConfigError> {
     parse_with(file_name, text, read::lab_file)
+}
+
+pub fn parse_network(file_name: &str, text: &str) -> Result<Network, ConfigError> {
+    parse_with(file_name, text, read::network_file)
 }
 
 type Reader<T> = fn(&Node) -> Result<T, Problem>;

@@ -1,4 +1,4 @@
-//! A gateway file's top level, its workers and IS-IS.
+//! A gateway file's top level, its workers, IS-IS and the overlay.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -20,6 +20,33 @@ pub struct Gateway {
     pub isis: Option<Isis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bier: Option<Bier>,
+    /// There exactly when a port is an underlay port, except in a lab, which sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overlay: Option<Overlay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Overlay {
+    #[serde(flatten)]
+    pub source: OverlaySource,
+    pub udp_port: u16,
+}
+
+/// Where a gateway learns of the network.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
+pub enum OverlaySource {
+    NetworkFile(PathBuf),
+    #[serde(untagged)]
+    Controller {
+        /// One, which starts with `http://` or `https://` and does not end with a slash.
+        #[serde(rename = "controller")]
+        urls: Vec<String>,
+        token_file: PathBuf,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ca_file: Option<PathBuf>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

@@ -13,6 +13,12 @@ pub struct GroupRange {
     pub last: Ipv4Addr,
 }
 
+impl GroupRange {
+    pub(crate) fn count(self) -> u64 {
+        (u64::from(self.last.to_bits()) + 1).saturating_sub(self.first.to_bits().into())
+    }
+}
+
 impl fmt::Display for GroupRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.first == self.last {
@@ -41,7 +47,6 @@ impl Member {
 
     /// How many channels there are, without expanding them.
     pub(crate) fn pairs(&self) -> u64 {
-        let number = |group: Ipv4Addr| u64::from(group.to_bits());
-        self.groups.iter().map(|it| (number(it.last) + 1).saturating_sub(number(it.first))).sum()
+        self.groups.iter().map(|range| range.count()).sum()
     }
 }

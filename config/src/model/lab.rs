@@ -5,17 +5,27 @@ use std::fmt;
 use ipnet::Ipv4Net;
 use serde::{Serialize, Serializer};
 
-use super::{Bier, Dataplane, Gateway, Isis, Port};
+use super::{Bier, Dataplane, Gateway, Isis, Network, Port};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Lab {
     pub name: String,
-    /// Each has the default `socket` and `state_dir`, for whoever runs the lab to replace.
+    /// Each has the default `socket` and `state_dir` and no `overlay`: the lab sets those.
     #[serde(serialize_with = "serialize_without_paths")]
     pub gateways: Vec<Gateway>,
     pub hosts: Vec<Host>,
     /// Each is one Ethernet segment.
     pub links: Vec<Vec<End>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
+    /// Without one, gateways get the network as a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub controller: Option<LabController>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct LabController {
+    pub name: String,
 }
 
 impl Lab {
@@ -36,6 +46,16 @@ pub struct Host {
     /// Reading fills it in: the smallest among the gateway ports on the host's link, or else 1500.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mtu: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vpc: Option<HostVpc>,
+}
+
+/// The VPC that the lab attaches a host to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct HostVpc {
+    pub name: String,
+    /// The host's, inside the VPC.
+    pub address: Ipv4Net,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,7 +85,8 @@ fn serialize_without_paths<S: Serializer>(all: &[Gateway], to: S) -> Result<S::O
         bier: &'a Option<Bier>,
     }
     to.collect_seq(all.iter().map(|gateway| {
-        let Gateway { name, socket: _, state_dir: _, dataplane, ports, isis, bier } = gateway;
+        let Gateway { name, socket: _, state_dir: _, overlay: _, dataplane, ports, isis, bier } =
+            gateway;
         Body { name, dataplane, ports, isis, bier }
     }))
 }

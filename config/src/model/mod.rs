@@ -1,22 +1,28 @@
 //! What the files say, with every default filled in. Serializing gives a file that reads back equal.
 
 mod bier;
+mod controller;
 mod device;
 mod gateway;
 mod groups;
 mod lab;
+mod network;
 mod port;
+mod rate;
 
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
 pub use bier::{BfrIds, Bier, Codes, Joins, Membership, StaticFlow, StaticNeighbor, StaticTable};
+pub use controller::{Controller, Store, Tls};
 pub use device::Device;
-pub use gateway::{Dataplane, Gateway, Hugepages, Idle, Isis, Net};
+pub use gateway::{Dataplane, Gateway, Hugepages, Idle, Isis, Net, Overlay, OverlaySource};
 pub use groups::{GroupRange, Member};
-pub use lab::{End, Host, Lab};
-pub use port::{Access, Core, Limits, Port, Querier, Role, Ttl};
+pub use lab::{End, Host, HostVpc, Lab, LabController};
+pub use network::{DEFAULT_TENANT, Network, NetworkGateway, Region, Request, Vpc, VpcMember};
+pub use port::{Access, Core, Limits, Port, Querier, Role, Ttl, Underlay};
+pub use rate::{InvalidRate, Rate};
 
 /// The only `version` of the file format.
 pub(crate) const VERSION: u32 = 1;
@@ -28,6 +34,8 @@ pub(crate) const MIN_MTU: u16 = 68;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum File {
     Gateway(Box<Gateway>),
+    Controller(Controller),
+    Network(Network),
     Lab(Lab),
 }
 
@@ -43,6 +51,8 @@ impl Serialize for File {
         let (version, kind) = (VERSION, self.kind());
         match self {
             Self::Gateway(body) => Whole { version, kind, body }.serialize(serializer),
+            Self::Controller(body) => Whole { version, kind, body }.serialize(serializer),
+            Self::Network(body) => Whole { version, kind, body }.serialize(serializer),
             Self::Lab(body) => Whole { version, kind, body }.serialize(serializer),
         }
     }
@@ -53,6 +63,8 @@ impl File {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Gateway(_) => "gateway",
+            Self::Controller(_) => "controller",
+            Self::Network(_) => "network",
             Self::Lab(_) => "lab",
         }
     }
@@ -79,4 +91,4 @@ macro_rules! serialize_as_text {
         }
     )+};
 }
-serialize_as_text!(Device, End, GroupRange, Net);
+serialize_as_text!(Device, End, GroupRange, Net, Store);

@@ -1,5 +1,6 @@
 //! Ports and what each role adds to them.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use fanwire_packet::{MacAddr, VlanId};
@@ -30,6 +31,10 @@ impl Port {
     pub fn is_core(&self) -> bool {
         matches!(self.role, Role::Core(_))
     }
+
+    pub fn is_underlay(&self) -> bool {
+        matches!(self.role, Role::Underlay(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +42,7 @@ impl Port {
 pub enum Role {
     Access(Access),
     Core(Core),
+    Underlay(Underlay),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -52,6 +58,14 @@ pub struct Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Core {
     pub metric: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Underlay {
+    /// The router for addresses outside the port's subnets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_hop: Option<Ipv4Addr>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -93,7 +93,7 @@ pub(super) fn senders(node: &Node) -> Result<Ipv4Net> {
     Ok(prefix)
 }
 
-fn groups(node: &Node) -> Result<GroupRange> {
+pub(super) fn groups(node: &Node) -> Result<GroupRange> {
     const WANTED: &str = "a group, range or prefix: 239.1.1.1, 239.1.1.1-239.1.1.9, 239.1.1.0/24";
     let (first, last) = match node.text(WANTED)?.split_once('-') {
         Some((first, last)) => (ipv4(node, first, WANTED)?, ipv4(node, last, WANTED)?),
@@ -126,11 +126,12 @@ pub(super) fn traffic(keys: &Section) -> Result<Member> {
     if groups.is_empty() {
         return group.fail("no group is named", "write one, such as 239.1.1.1");
     }
-    let source = keys.or("source", None, |node| match node.word(&[("any", ())]) {
-        Ok(()) => Ok(None),
-        Err(_) => unicast(node).map(Some),
-    })?;
-    Ok(Member { groups, source })
+    Ok(Member { groups, source: keys.or("source", None, source)? })
+}
+
+/// None for `any`.
+pub(super) fn source(node: &Node) -> Result<Option<Ipv4Addr>> {
+    node.word(&[("any", None)]).or_else(|_| unicast(node).map(Some))
 }
 
 /// Dots may stand between bytes.

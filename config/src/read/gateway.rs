@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::node::{Node, Result, Section};
-use super::{address, bier, port};
+use super::{address, bier, overlay, port};
 use crate::model::{Dataplane, Gateway, Hugepages, Idle, Isis};
 
 const BODY_KEYS: &[&str] = &["name", "dataplane", "ports", "isis", "bier"];
 /// What a gateway in a lab does not have.
-const FILE_KEYS: &[&str] = &["version", "kind", "socket", "state-dir"];
+const FILE_KEYS: &[&str] = &["version", "kind", "socket", "state-dir", "overlay"];
 
 /// The last core that a `cpu_set_t` holds.
 const LAST_CORE: usize = 1023;
@@ -41,6 +41,7 @@ fn body(keys: &Section) -> Result<Gateway> {
         dataplane: keys.or("dataplane", Dataplane::default(), dataplane)?,
         isis: keys.optional("isis", isis)?,
         bier: keys.optional("bier", |node| bier::bier(node, &ports))?,
+        overlay: keys.optional("overlay", overlay::overlay)?,
         ports,
     })
 }

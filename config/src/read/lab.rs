@@ -2,16 +2,21 @@
 
 use super::node::{Node, Result};
 use super::port::MAX_CORE_MTU;
-use super::{address, gateway};
-use crate::model::{DEFAULT_MTU, End, Host, Lab, MIN_MTU};
+use super::{address, gateway, network};
+use crate::model::{DEFAULT_MTU, End, Host, HostVpc, Lab, LabController, MIN_MTU};
+
+const KEYS: &[&str] =
+    &["version", "kind", "name", "gateways", "hosts", "links", "network", "controller"];
 
 pub(super) fn file(node: &Node) -> Result<Lab> {
-    let keys = node.section("lab", &["version", "kind", "name", "gateways", "hosts", "links"])?;
+    let keys = node.section("lab", KEYS)?;
     let mut lab = Lab {
         name: keys.required("name", "demo")?.name()?,
         gateways: keys.list("gateways", gateway::in_lab)?,
         hosts: keys.list("hosts", host)?,
         links: keys.or("links", Vec::new(), links)?,
+        network: keys.optional("network", network::in_lab)?,
+        controller: keys.optional("controller", controller)?,
     };
     lab.validate()?;
     let mtus = Vec::from_iter(lab.hosts.iter().map(|host| link_mtu(&lab, host)));
@@ -28,12 +33,26 @@ fn link_mtu(lab: &Lab, host: &Host) -> u16 {
 }
 
 fn host(node: &Node) -> Result<Host> {
-    let keys = node.section("host", &["name", "address", "mtu"])?;
+    let keys = node.section("host", &["name", "address", "mtu", "vpc"])?;
     Ok(Host {
         name: keys.required("name", "host1")?.name()?,
         address: keys.optional("address", address::interface)?,
         mtu: keys.optional("mtu", |node| node.number(MIN_MTU..=MAX_CORE_MTU))?,
+        vpc: keys.optional("vpc", host_vpc)?,
     })
+}
+
+fn host_vpc(node: &Node) -> Result<HostVpc> {
+    let keys = node.section("host's vpc", &["name", "address"])?;
+    Ok(HostVpc {
+        name: keys.required("name", "vpc1")?.name()?,
+        address: address::interface(&keys.required("address", "198.18.1.1/24")?)?,
+    })
+}
+
+fn controller(node: &Node) -> Result<LabController> {
+    let keys = node.section("lab's controller", &["name"])?;
+    Ok(LabController { name: keys.required("name", "controller")?.name()? })
 }
 
 fn links(node: &Node) -> Result<Vec<Vec<End>>> {

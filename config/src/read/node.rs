@@ -61,6 +61,19 @@ impl<'a> Node<'a> {
         self.items().iter().map(read).collect()
     }
 
+    /// A list of at least one item. `example` is an item for the remedy.
+    pub(super) fn filled_list<T>(
+        &self,
+        example: &str,
+        read: impl Fn(&Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let list = self.list(read)?;
+        if list.is_empty() {
+            return self.fail("the list is empty", format!("write an item, such as {example}"));
+        }
+        Ok(list)
+    }
+
     /// The keys here, before it is known which are allowed. `example` is for the remedy.
     pub(super) fn open_section(&self, example: &str) -> Result<Section<'a>> {
         let entries = match self.value {

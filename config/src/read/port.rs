@@ -6,16 +6,21 @@ use fanwire_packet::VlanId;
 use ipnet::Ipv4Net;
 
 use super::node::{Node, Result, Section};
-use super::{address, device, unsupported};
-use crate::model::{Access, Core, DEFAULT_MTU, Limits, MIN_MTU, Port, Querier, Role, Ttl};
+use super::{address, device};
+use crate::model::{
+    Access, Core, DEFAULT_MTU, Limits, MIN_MTU, Port, Querier, Role, Ttl, Underlay,
+};
 
 const COMMON_KEYS: &[&str] = &["name", "role", "device", "address", "mac", "vlan", "mtu", "queues"];
 const ACCESS_KEYS: &[&str] = &["ttl", "sources", "members", "limits", "querier"];
 const CORE_KEYS: &[&str] = &["metric"];
+const UNDERLAY_KEYS: &[&str] = &["next-hop"];
 
 const MAX_ACCESS_MTU: u16 = 9000;
 /// Room for the largest access packet behind the longest BIER header.
 pub(super) const MAX_CORE_MTU: u16 = 9600;
+/// What every IPv4 host must accept (RFC 791 §3.1).
+const MIN_UNDERLAY_MTU: u16 = 576;
 const MAX_QUEUES: u16 = 64;
 const DEFAULT_METRIC: u32 = 10;
 /// One more would keep the link out of SPF (RFC 5305 §3).
@@ -27,20 +32,26 @@ const MAX_TIME_CODE: u32 = 31744;
 enum Side {
     Access,
     Core,
+    Underlay,
 }
 
 pub(super) fn port(node: &Node) -> Result<Port> {
-    let keys = node.section("port", &[COMMON_KEYS, ACCESS_KEYS, CORE_KEYS].concat())?;
+    let keys =
+        node.section("port", &[COMMON_KEYS, ACCESS_KEYS, CORE_KEYS, UNDERLAY_KEYS].concat())?;
     let name = keys.required("name", "lan")?.name()?;
-    let sides = [("access", Side::Access), ("core", Side::Core)];
-    let side = unsupported::word(&keys.required("role", "access")?, "role", &sides)?;
+    let sides = [("access", Side::Access), ("core", Side::Core), ("underlay", Side::Underlay)];
+    let side = keys.required("role", "access")?.word(&sides)?;
     check_keys_apply(&keys, side)?;
     let addresses = keys.list("address", address::interface)?;
-    let (role, max_mtu) = match side {
-        Side::Access => (Role::Access(access(&keys, &addresses)?), MAX_ACCESS_MTU),
+    let (role, mtus) = match side {
+        Side::Access => (Role::Access(access(&keys, &addresses)?), MIN_MTU..=MAX_ACCESS_MTU),
         Side::Core => {
             let metric = keys.or("metric", DEFAULT_METRIC, |node| node.number(1..=MAX_METRIC))?;
-            (Role::Core(Core { metric }), MAX_CORE_MTU)
+            (Role::Core(Core { metric }), MIN_MTU..=MAX_CORE_MTU)
+        }
+        Side::Underlay => {
+            let next_hop = keys.optional("next-hop", address::unicast)?;
+            (Role::Underlay(Underlay { next_hop }), MIN_UNDERLAY_MTU..=MAX_CORE_MTU)
         }
     };
     Ok(Port {
@@ -51,24 +62,25 @@ pub(super) fn port(node: &Node) -> Result<Port> {
         vlan: keys.optional("vlan", |node| {
             node.checked("a number from 1 to 4094", |id| VlanId::try_from(id).ok())
         })?,
-        mtu: keys.or("mtu", DEFAULT_MTU, |node| node.number(MIN_MTU..=max_mtu))?,
+        mtu: keys.or("mtu", DEFAULT_MTU, |node| node.number(mtus))?,
         queues: keys.optional("queues", |node| node.number(1..=MAX_QUEUES))?,
         role,
     })
 }
 
 fn check_keys_apply(keys: &Section, side: Side) -> Result<()> {
-    let (foreign, other) = match side {
-        Side::Access => ([CORE_KEYS, &["link-type"]].concat(), "core"),
-        Side::Core => (ACCESS_KEYS.to_vec(), "access"),
-    };
-    match foreign.iter().find_map(|key| keys.get(key)) {
-        Some(node) => node.fail(
-            format!("this key applies only to {other} ports"),
-            format!("remove it, or write `role: {other}`"),
-        ),
-        None => Ok(()),
+    let owners = [
+        (Side::Access, "access", ACCESS_KEYS),
+        (Side::Core, "core", &[CORE_KEYS, &["link-type"]].concat()),
+        (Side::Underlay, "underlay", UNDERLAY_KEYS),
+    ];
+    for (_, other, foreign) in owners.into_iter().filter(|owner| owner.0 != side) {
+        if let Some(node) = foreign.iter().find_map(|key| keys.get(key)) {
+            let fault = format!("this key applies only to {other} ports");
+            return node.fail(fault, format!("remove it, or write `role: {other}`"));
+        }
     }
+    Ok(())
 }
 
 fn access(keys: &Section, addresses: &[Ipv4Net]) -> Result<Access> {

@@ -114,7 +114,7 @@ impl Node<'_> {
         self.path_from(text)
     }
 
-    fn path_from(&self, text: &str) -> Result<PathBuf> {
+    pub(super) fn path_from(&self, text: &str) -> Result<PathBuf> {
         if text.starts_with(['~', '$']) || text.contains("${") {
             self.fail("`~` and variables are not expanded", "write the path in full")
         } else if text.contains(char::is_control) {

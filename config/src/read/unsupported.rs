@@ -22,11 +22,9 @@ const fn key(section: &'static str, key: &'static str, accepted: Accepted) -> Un
 
 const KEYS: &[Unsupported] = &[
     key("gateway", "metrics", Accepted::Nothing),
-    key("gateway", "overlay", Accepted::Nothing),
     key("port", "allow", Accepted::Nothing),
     key("port", "bfd", Accepted::Nothing),
     key("port", "link-type", Accepted::Word("point-to-point")),
-    key("port", "next-hop", Accepted::Nothing),
     key("port", "receive-from", Accepted::Nothing),
     key("port", "segment", Accepted::Nothing),
     key("port", "ssm-map", Accepted::Nothing),
@@ -40,10 +38,9 @@ const KEYS: &[Unsupported] = &[
     key("isis", "level", Accepted::Number(2)),
     key("isis", "overload", Accepted::Flag(false)),
     key("codes", "segment", Accepted::Number(103)),
+    key("vpc", "hypervisors", Accepted::Flag(false)),
+    key("vpc", "local-replication", Accepted::Flag(true)),
 ];
-
-/// Values of keys that are otherwise honoured.
-const WORDS: &[(&str, &str)] = &[("kind", "controller"), ("kind", "network"), ("role", "underlay")];
 
 pub(super) fn keys(section: &str) -> impl Iterator<Item = &'static Unsupported> {
     KEYS.iter().filter(move |it| it.section == section)
@@ -66,18 +63,12 @@ impl Unsupported {
     }
 }
 
-/// As [`Node::word`], for a key that has values which this version refuses.
-pub(super) fn word<T: Copy>(node: &Node, key: &str, choices: &[(&str, T)]) -> Result<T> {
-    node.word(choices).or_else(|unknown| {
-        match WORDS.iter().find(|&&(owner, word)| owner == key && node.word(&[(word, ())]).is_ok())
-        {
-            Some((_, word)) => {
-                let words = Vec::from_iter(choices.iter().map(|choice| choice.0)).join(" or ");
-                refuse(node, &format!("`{key}: {word}`"), &format!("use {words}"))
-            }
-            None => Err(unknown),
-        }
-    })
+/// Refuses a list with more than one of `what`.
+pub(super) fn several(list: &Node, what: &str) -> Result<()> {
+    match list.items().len() {
+        0 | 1 => Ok(()),
+        _ => refuse(list, &format!("several {what} in one list"), "keep one"),
+    }
 }
 
 pub(super) fn refuse<T>(node: &Node, what: &str, remedy: &str) -> Result<T> {

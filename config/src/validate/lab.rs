@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Checked, gateway};
+use super::{Checked, gateway, network};
 use crate::error::{KeyPath, Problem, suggest};
-use crate::model::{Device, End, Gateway, Lab};
+use crate::model::{Device, End, Gateway, Lab, Port};
 
 /// What can be on only one link.
 #[derive(PartialEq, Eq, Hash)]
@@ -24,16 +24,43 @@ impl Lab {
         for (index, it) in self.gateways.iter().enumerate() {
             gateway(it, &top.key("gateways").index(index))?;
         }
+        if let Some(it) = &self.network {
+            network::check(it, &top.key("network"))?;
+        }
+        overlay(self, &top)?;
         links(self, &top.key("links"))
     }
 }
 
+fn overlay(lab: &Lab, top: &KeyPath) -> Checked {
+    let in_overlay = lab.gateways.iter().position(|it| it.ports.iter().any(Port::is_underlay));
+    if let (Some(index), None, None) = (in_overlay, &lab.network, &lab.controller) {
+        let fault = "this gateway has an underlay port, but the lab has no overlay";
+        let at = top.key("gateways").index(index).key("name");
+        return Err(at.problem(fault, "give the lab a `network` or a `controller`"));
+    }
+    let vpcs = || lab.network.iter().flat_map(|it| &it.vpcs).map(|it| it.name.as_str());
+    for (index, host) in lab.hosts.iter().enumerate() {
+        let (Some(vpc), at) = (&host.vpc, top.key("hosts").index(index)) else { continue };
+        if !vpcs().any(|name| name == vpc.name) {
+            let fault = "the lab's network has no VPC of this name";
+            return Err(at.key("vpc").key("name").problem(fault, suggest(&vpc.name, vpcs())));
+        }
+        if host.address.is_none() {
+            let fault = "a host in a VPC needs an address in the underlay too";
+            return Err(at.key("address").problem(fault, "add one from the VPC's `vteps`"));
+        }
+    }
+    Ok(())
+}
+
 fn names(lab: &Lab, top: &KeyPath) -> Checked {
-    let gateways = lab.gateways.iter().enumerate().map(|(at, it)| ("gateways", at, &it.name));
-    let hosts = lab.hosts.iter().enumerate().map(|(at, it)| ("hosts", at, &it.name));
+    let gateways =
+        lab.gateways.iter().zip(0..).map(|(it, at)| (top.key("gateways").index(at), &it.name));
+    let hosts = lab.hosts.iter().zip(0..).map(|(it, at)| (top.key("hosts").index(at), &it.name));
+    let controller = lab.controller.iter().map(|it| (top.key("controller"), &it.name));
     let mut owners = HashMap::new();
-    for (list, index, name) in gateways.chain(hosts) {
-        let at = top.key(list).index(index);
+    for (at, name) in gateways.chain(hosts).chain(controller) {
         if name.contains('.') {
             let fault = "in a link, a dot separates a gateway from its port";
             return Err(at.key("name").problem(fault, "use a name without a dot"));

@@ -2,15 +2,20 @@
 
 mod bier;
 mod lab;
+mod members;
+mod network;
 mod ports;
+mod requests;
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use crate::error::{KeyPath, Problem};
-use crate::model::{Gateway, Member};
+use crate::model::{Gateway, Member, Port, Role};
 
 type Checked = Result<(), Problem>;
+/// Builds a path only when there is something to blame: a network has tens of thousands.
+type Place<'a> = &'a dyn Fn() -> KeyPath;
 
 /// The most (source, group) pairs that one list may expand to.
 const MAX_PAIRS: u64 = 65_536;
@@ -18,7 +23,22 @@ const MAX_PAIRS: u64 = 65_536;
 impl Gateway {
     /// Checks the rules that span several keys. Reading a file has done so already.
     pub fn validate(&self) -> Result<(), Problem> {
-        gateway(self, &KeyPath::default())
+        let top = KeyPath::default();
+        gateway(self, &top)?;
+        overlay(self, &top)
+    }
+}
+
+fn overlay(gateway: &Gateway, at: &KeyPath) -> Checked {
+    match (&gateway.overlay, gateway.ports.iter().position(Port::is_underlay)) {
+        (Some(_), None) => Err(at
+            .key("overlay")
+            .problem("the overlay needs an underlay port", "add a port with `role: underlay`")),
+        (None, Some(index)) => Err(at.key("ports").index(index).key("role").problem(
+            "an underlay port needs an `overlay` section",
+            "add `overlay`, with a `controller` or a `network-file`",
+        )),
+        _ => Ok(()),
     }
 }
 
@@ -50,7 +70,7 @@ fn routing(gateway: &Gateway, at: &KeyPath) -> Checked {
         };
         return Err(at.problem(fault, "add `bier`, with a `prefix` for IS-IS or a `static` table"));
     };
-    let has_access_port = gateway.ports.iter().any(|port| !port.is_core());
+    let has_access_port = gateway.ports.iter().any(|port| matches!(port.role, Role::Access(_)));
     match (&gateway.isis, &bier.static_table) {
         (Some(_), Some(_)) => Err(in_bier.key("static").problem(
             "a static table cannot be combined with IS-IS",
@@ -80,10 +100,7 @@ fn expansion<'a>(list: impl Iterator<Item = &'a Member>, at: &KeyPath) -> Checke
     for (index, member) in list.enumerate() {
         pairs += member.pairs();
         if pairs > MAX_PAIRS {
-            return Err(at.index(index).problem(
-                format!("this takes the list to {pairs} (source, group) pairs"),
-                format!("narrow the ranges to at most {MAX_PAIRS} pairs in all"),
-            ));
+            return Err(members::too_many_pairs(pairs, "the list", &at.index(index)));
         }
     }
     Ok(())

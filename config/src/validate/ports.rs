@@ -1,11 +1,12 @@
 //! Rules among a gateway's ports, and within one.
 
 use std::collections::HashSet;
-use std::net::Ipv4Addr;
 
-use super::{Checked, MAX_PAIRS, expansion, first_repeat};
+use ipnet::Ipv4Net;
+
+use super::{Checked, MAX_PAIRS, expansion, first_repeat, members};
 use crate::error::KeyPath;
-use crate::model::{Access, Gateway, Member, Port, Querier, Role, time_text};
+use crate::model::{Access, Gateway, Member, Port, Querier, Role, Underlay, time_text};
 
 const MAX_PORTS: usize = 1024;
 /// DPDK's `RTE_MAX_ETHPORTS`.
@@ -37,6 +38,9 @@ pub(super) fn check(gateway: &Gateway, at: &KeyPath) -> Checked {
         if let Role::Access(section) = &port.role {
             access(section, &at)?;
             members += section.members.iter().map(Member::pairs).sum::<u64>();
+        }
+        if let Role::Underlay(section) = port.role {
+            underlay(section, &port.addresses, &at)?;
         }
         if members > MAX_MEMBERS {
             let fault = format!("this takes the gateway to {members} static members");
@@ -100,21 +104,29 @@ fn fits_gateway(port: &Port, gateway: &Gateway, at: &KeyPath) -> Checked {
 }
 
 fn access(access: &Access, at: &KeyPath) -> Checked {
-    let members = at.key("members");
-    expansion(access.members.iter(), &members)?;
-    if let Some(index) = access.members.iter().position(lacks_its_source) {
-        return Err(members.index(index).problem(
-            "groups in 232.0.0.0/8 are source-specific",
-            "name the sender, as in {group: 232.1.1.1, source: 198.18.0.2}",
-        ));
+    let list = at.key("members");
+    expansion(access.members.iter(), &list)?;
+    for (index, Member { groups, source }) in access.members.iter().enumerate() {
+        members::has_source_if_needed(groups, *source, &|| list.index(index))?;
     }
     querier(&access.querier, &at.key("querier"))
 }
 
-/// RFC 4607 §5.2: a router must not act on a join in 232/8 that names no source.
-fn lacks_its_source(member: &Member) -> bool {
-    let (first, last) = (Ipv4Addr::new(232, 0, 0, 0), Ipv4Addr::new(232, 255, 255, 255));
-    member.source.is_none() && member.groups.iter().any(|it| it.first <= last && it.last >= first)
+fn underlay(Underlay { next_hop }: Underlay, addresses: &[Ipv4Net], at: &KeyPath) -> Checked {
+    let Some(subnet) = addresses.first() else {
+        let remedy = "add one, as in `address: 198.51.100.11/24`";
+        return Err(at.key("address").problem("an underlay port needs an address", remedy));
+    };
+    let fault = match next_hop {
+        Some(hop) if addresses.iter().any(|it| it.addr() == hop) => {
+            "this is the port's own address"
+        }
+        Some(hop) if !addresses.iter().any(|it| it.contains(&hop)) => {
+            "the next hop is outside the port's subnet"
+        }
+        _ => return Ok(()),
+    };
+    Err(at.key("next-hop").problem(fault, format!("use a router's address in {}", subnet.trunc())))
 }
 
 /// RFC 3376 §8.3.

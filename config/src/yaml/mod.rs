@@ -31,6 +31,26 @@ pub(crate) struct Entry {
     pub item: Item,
 }
 
+/// JSON that has been parsed has no lines, so its ordinals mean nothing.
+impl From<&serde_json::Value> for Item {
+    fn from(json: &serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        let entry = |(key, json): (&String, _)| Entry {
+            key: key.clone(),
+            ordinal: 0,
+            item: Self::from(json),
+        };
+        let value = match json {
+            Json::Null => Value::Null(json.to_string()),
+            Json::Bool(_) | Json::Number(_) => Value::Text(json.to_string()),
+            Json::String(text) => Value::Text(text.clone()),
+            Json::Array(items) => Value::List(items.iter().map(Self::from).collect()),
+            Json::Object(entries) => Value::Map(entries.iter().map(entry).collect()),
+        };
+        Self { ordinal: 0, value }
+    }
+}
+
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

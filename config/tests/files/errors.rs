@@ -25,15 +25,7 @@ fn version_and_kind() {
     refused(&newer, "1: version = 2", "newer", "upgrade Fanwire");
     refused(&edit(ROUTER, ": 1", ": 0"), "1: version = 0", "unknown", "`version: 1`");
     refused("kind: gateway", "1: version", "missing", "`version: 1`");
-    bad_values(
-        "gateway",
-        "2: kind",
-        &[
-            ("gatewya", "choices", "did you mean `gateway`?"),
-            ("controller", "this version does not support `kind: controller`", "gateway or lab"),
-            ("network", "this version does not support `kind: network`", "gateway or lab"),
-        ],
-    );
+    bad_values("gateway", "2: kind", &[("gatewya", "choices", "did you mean `gateway`?")]);
 }
 
 #[test]
@@ -55,10 +47,8 @@ fn unknown_missing_and_misplaced_keys() {
 fn keys_that_are_not_honoured_are_refused_by_name() {
     const FAULT: &str = "this version does not support";
     let unsupported = |text: String, place: &str| refused(&text, place, FAULT, "remove the key");
-    for key in ["metrics", "overlay"] {
-        unsupported(with_top(&format!("{key}: x")), &format!("4: {key} = x"));
-    }
-    let keys = "next-hop tunnel vpc vni receive-from segment upstream allow ssm-map bfd link-type";
+    unsupported(with_top("metrics: x"), "4: metrics = x");
+    let keys = "tunnel vpc vni receive-from segment upstream allow ssm-map bfd link-type";
     for key in keys.split(' ') {
         unsupported(with_core(&format!("{key}: x")), &format!("13: ports[1].{key} = x"));
     }
@@ -69,7 +59,6 @@ fn keys_that_are_not_honoured_are_refused_by_name() {
     unsupported(with_isis("authentication: {}"), "15: isis.authentication = {}");
     let codes = with_bier("membership: {codes: {segment: 9}}");
     unsupported(codes, "18: bier.membership.codes.segment = 9");
-    bad_values("access", "6: ports[0].role", &[("underlay", FAULT, "access or core")]);
     bad_values("198.18.1.1/24", "8: ports[0].address", &[("2001:db8::1/64", FAULT, "IPv4")]);
     bad_additions(with_access, "9: ports[0].members", &[("ff3e::1", FAULT, "IPv4")]);
 }

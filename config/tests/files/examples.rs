@@ -50,7 +50,10 @@ fn the_shared_examples_are_read_or_refused_by_name() {
     for name in ["router", "static-router"] {
         assert_ne!(gateway(&text(name)), gateway(&uncomment(&text(name), &refused)));
     }
-    for name in ["controller", "network", "feed-gateway", "overlay-gateway", "tunnel-router"] {
+    for name in ["controller", "network", "overlay-gateway"] {
+        assert_json_reads_back(&parse(name, &text(name)).unwrap());
+    }
+    for name in ["feed-gateway", "tunnel-router"] {
         assert!(error(&text(name)).fault.starts_with("this version does not support"), "{name}");
     }
 }

@@ -3,6 +3,8 @@
 mod errors;
 mod examples;
 mod lab;
+mod network;
+mod overlay;
 mod spellings;
 mod syntax;
 mod values;

@@ -8,7 +8,7 @@ use super::*;
 fn access(text: &str) -> Access {
     match gateway(text).ports.remove(0).role {
         Role::Access(access) => access,
-        Role::Core(_) => panic!("the first port is an access port"),
+        _ => panic!("the first port is an access port"),
     }
 }
 

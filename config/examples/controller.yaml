@@ -1,0 +1,9 @@
+# A controller that gateways on other machines can reach.
+version: 1
+kind: controller
+listen: 0.0.0.0:7400
+store: sqlite:/var/lib/fanwire/controller.db
+admin-token-file: /etc/fanwire/admin.token
+tls:
+  certificate-file: /etc/fanwire/controller.pem
+  key-file: /etc/fanwire/controller.key

@@ -1,0 +1,44 @@
+//! A controller file.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Controller {
+    pub listen: SocketAddr,
+    pub store: Store,
+    pub admin_token_file: PathBuf,
+    #[serde(serialize_with = "serialize_tls")]
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Store {
+    Sqlite(PathBuf),
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => write!(f, "sqlite:{}", path.display()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Tls {
+    pub certificate_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+fn serialize_tls<S: Serializer>(tls: &Option<Tls>, to: S) -> Result<S::Ok, S::Error> {
+    match tls {
+        Some(tls) => tls.serialize(to),
+        None => to.serialize_str("none"),
+    }
+}

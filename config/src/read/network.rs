@@ -1,0 +1,142 @@
+//! A network, and each kind of object in it.
+
+use std::net::Ipv4Addr;
+
+use fanwire_packet::Vni;
+
+use super::node::{Node, Result, Section};
+use super::{address, unsupported};
+use crate::model::{
+    DEFAULT_TENANT, InvalidRate, Member, Network, NetworkGateway, Rate, Region, Request, Vpc,
+    VpcMember,
+};
+
+const BODY_KEYS: &[&str] = &["gateways", "regions", "vpcs", "requests"];
+const VPC_KEYS: &[&str] = &[
+    "name",
+    "vni",
+    "region",
+    "gateways",
+    "vteps",
+    "tenant",
+    "accept-from",
+    "export-to",
+    "querier-address",
+    "members",
+    "rate-limit",
+];
+const REQUEST_KEYS: &[&str] = &["name", "tenant", "sources", "groups", "from", "to", "rate-limit"];
+
+pub(super) fn file(node: &Node) -> Result<Network> {
+    let network = unvalidated(node)?;
+    network.validate()?;
+    Ok(network)
+}
+
+pub(super) fn unvalidated(node: &Node) -> Result<Network> {
+    body(&node.section("network", &[BODY_KEYS, &["version", "kind"]].concat())?)
+}
+
+pub(super) fn in_lab(node: &Node) -> Result<Network> {
+    body(&node.section("network", BODY_KEYS)?)
+}
+
+fn body(keys: &Section) -> Result<Network> {
+    Ok(Network {
+        gateways: keys.list("gateways", gateway)?,
+        regions: keys.list("regions", region)?,
+        vpcs: keys.list("vpcs", vpc)?,
+        requests: keys.list("requests", request)?,
+    })
+}
+
+pub(crate) fn gateway(node: &Node) -> Result<NetworkGateway> {
+    let keys = node.section("network gateway", &["name", "address"])?;
+    Ok(NetworkGateway {
+        name: keys.required("name", "mgw1")?.name()?,
+        address: address::unicast(&keys.required("address", "198.51.100.11")?)?,
+    })
+}
+
+pub(crate) fn region(node: &Node) -> Result<Region> {
+    let keys = node.section("region", &["name", "gateways"])?;
+    keys.optional("gateways", |list| unsupported::several(list, "gateways"))?;
+    Ok(Region {
+        name: keys.required("name", "north")?.name()?,
+        gateways: keys.list("gateways", Node::name)?,
+    })
+}
+
+pub(crate) fn vpc(node: &Node) -> Result<Vpc> {
+    let keys = node.section("vpc", VPC_KEYS)?;
+    let name = keys.required("name", "vpc1")?.name()?;
+    let vni = keys.required("vni", "101")?;
+    let gateways = keys.required("gateways", "[mgw1]")?;
+    unsupported::several(&gateways, "gateways")?;
+    let vteps = keys.required("vteps", "[198.51.100.128/28]")?;
+    Ok(Vpc {
+        name,
+        vni: vni.checked("a number from 1 to 16777215", |vni| Vni::try_from(vni).ok())?,
+        region: keys.required("region", "north")?.name()?,
+        gateways: gateways.filled_list("mgw1", Node::name)?,
+        vteps: vteps.filled_list("198.51.100.128/28", address::senders)?,
+        tenant: keys.or("tenant", DEFAULT_TENANT.to_owned(), Node::name)?,
+        accept_from: keys.list("accept-from", Node::name)?,
+        export_to: keys.list("export-to", Node::name)?,
+        querier_address: keys.or("querier-address", Ipv4Addr::UNSPECIFIED, querier_address)?,
+        members: keys.list("members", member)?,
+        rate_limit: keys.optional("rate-limit", rate)?,
+    })
+}
+
+fn querier_address(node: &Node) -> Result<Ipv4Addr> {
+    node.word(&[("0.0.0.0", Ipv4Addr::UNSPECIFIED)]).or_else(|_| address::unicast(node))
+}
+
+fn member(node: &Node) -> Result<VpcMember> {
+    let keys = node.section("member", &["group", "source", "vtep"])?;
+    let Member { groups, source } = address::traffic(&keys)?;
+    let vtep = address::unicast(&keys.required("vtep", "198.51.100.129")?)?;
+    Ok(VpcMember { groups, source, vtep })
+}
+
+pub(crate) fn request(node: &Node) -> Result<Request> {
+    let keys = node.section("request", REQUEST_KEYS)?;
+    Ok(Request {
+        name: keys.required("name", "prices")?.name()?,
+        tenant: keys.optional("tenant", Node::name)?,
+        sources: keys.or("sources", Vec::new(), sources)?,
+        groups: keys
+            .required("groups", "[239.1.1.1]")?
+            .filled_list("239.1.1.1", address::groups)?,
+        from: keys.required("from", "vpc1")?.name()?,
+        to: keys.required("to", "[vpc2]")?.filled_list("vpc2", Node::name)?,
+        rate_limit: keys.optional("rate-limit", rate)?,
+    })
+}
+
+/// An empty list is refused, since taking it for `any` would let everything through.
+fn sources(node: &Node) -> Result<Vec<Ipv4Addr>> {
+    let sources = node.filled_list("198.18.1.1, or any", address::source)?;
+    if sources.len() > 1 && sources.contains(&None) {
+        return node.fail("`any` stands beside other sources", "write either `any` or addresses");
+    }
+    Ok(sources.into_iter().flatten().collect())
+}
+
+fn rate(node: &Node) -> Result<Rate> {
+    let blame = |node: &Node, InvalidRate { fault, remedy }| node.path.problem(fault, remedy);
+    let plain = |node: &Node| {
+        let text = node.text("a rate, such as 100mbit or 50kpps")?;
+        text.parse::<Rate>().map_err(|error| blame(node, error))
+    };
+    if !node.is_section() {
+        return plain(node);
+    }
+    let keys = node.section("rate-limit", &["rate", "burst"])?;
+    let rate = plain(&keys.required("rate", "100mbit")?)?;
+    keys.or("burst", rate, |node| {
+        let text = node.text("a burst, such as 1MiB or 100packets")?;
+        rate.with_burst(text).map_err(|error| blame(node, error))
+    })
+}

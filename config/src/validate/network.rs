@@ -1,0 +1,182 @@
+//! Rules among a network's gateways, regions and VPCs.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Checked, MAX_PAIRS, Place, first_repeat, members, requests};
+use crate::error::{KeyPath, Problem, suggest};
+use crate::model::{Network, Vpc};
+
+impl Network {
+    /// Checks the rules among its objects, grants included. Reading a file has done so already.
+    pub fn validate(&self) -> Result<(), Problem> {
+        check(self, &KeyPath::default())
+    }
+
+    /// As [`Network::validate`], but a request may lack its grants.
+    pub fn validate_structure(&self) -> Result<(), Problem> {
+        structure(self, &KeyPath::default())
+    }
+}
+
+pub(super) fn check(network: &Network, top: &KeyPath) -> Checked {
+    structure(network, top)?;
+    requests::grants(network, &top.key("requests"))
+}
+
+fn structure(network: &Network, top: &KeyPath) -> Checked {
+    unique_names(network.gateways.iter().map(|it| &it.name), "gateway", &top.key("gateways"))?;
+    unique_names(network.regions.iter().map(|it| &it.name), "region", &top.key("regions"))?;
+    unique_names(network.vpcs.iter().map(|it| &it.name), "VPC", &top.key("vpcs"))?;
+    unique_numbers(network, top)?;
+    roles(network, top)?;
+    tenants_apart(&network.vpcs, &top.key("vpcs"))?;
+    static_members(network, &top.key("vpcs"))?;
+    requests::structure(network, &top.key("requests"))
+}
+
+fn unique_names<'a>(names: impl Iterator<Item = &'a String>, what: &str, at: &KeyPath) -> Checked {
+    match first_repeat(names.enumerate().map(|(index, name)| (name, (index, name)))) {
+        Some((_, (index, name))) => Err(at.index(index).key("name").problem(
+            format!("another {what} is named {name}"),
+            format!("give each {what} a name of its own"),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn unique_numbers(Network { gateways, vpcs, .. }: &Network, top: &KeyPath) -> Checked {
+    let addresses = gateways.iter().enumerate().map(|(index, it)| (it.address, index));
+    if let Some((first, index)) = first_repeat(addresses) {
+        let (first, second) = (&gateways[first], &gateways[index].name);
+        return Err(top.key("gateways").index(index).key("address").problem(
+            format!("gateways {} and {second} both have address {}", first.name, first.address),
+            "give each gateway an address of its own",
+        ));
+    }
+    if let Some((first, index)) = first_repeat(vpcs.iter().map(|it| it.vni).zip(0..)) {
+        let (first, second): (&Vpc, _) = (&vpcs[first], &vpcs[index].name);
+        return Err(top.key("vpcs").index(index).key("vni").problem(
+            format!("VPCs {} and {second} both have VNI {}", first.name, first.vni),
+            "give each VPC a VNI of its own",
+        ));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    CrossDomain { region: &'a str },
+    Multicast(&'a Vpc),
+}
+
+/// Every gateway and region that is named exists, and a gateway has one role and one region.
+fn roles(network: &Network, top: &KeyPath) -> Checked {
+    let mut roles: HashMap<_, _> = network.gateways.iter().map(|it| (&it.name, None)).collect();
+    let mut assign = |name: &String, role, at: Place| {
+        let Some(slot) = roles.get_mut(name) else {
+            let known = network.gateways.iter().map(|it| it.name.as_str());
+            let user = match role {
+                Role::CrossDomain { region } => format!("region {region}"),
+                Role::Multicast(vpc) => format!("VPC {}", vpc.name),
+            };
+            let fault = format!("{user} names gateway {name}, which does not exist");
+            return Err(at().problem(fault, suggest(name, known)));
+        };
+        slot.replace(role).map_or(Ok(()), |earlier| compatible(name, earlier, role, at))
+    };
+    for (index, region) in network.regions.iter().enumerate() {
+        for (position, name) in region.gateways.iter().enumerate() {
+            let at = || top.key("regions").index(index).key("gateways").index(position);
+            assign(name, Role::CrossDomain { region: &region.name }, &at)?;
+        }
+    }
+    let regions: HashSet<_> = network.regions.iter().map(|it| &it.name).collect();
+    for (index, vpc @ Vpc { name, region, .. }) in network.vpcs.iter().enumerate() {
+        let at = |key| top.key("vpcs").index(index).key(key);
+        if !regions.contains(region) {
+            let known = network.regions.iter().map(|it| it.name.as_str());
+            let fault = format!("VPC {name} is in region {region}, which does not exist");
+            return Err(at("region").problem(fault, suggest(region, known)));
+        }
+        for (position, name) in vpc.gateways.iter().enumerate() {
+            assign(name, Role::Multicast(vpc), &|| at("gateways").index(position))?;
+        }
+    }
+    Ok(())
+}
+
+fn compatible(gateway: &str, earlier: Role, later: Role, at: Place) -> Checked {
+    const ONE_REGION: &str = "give each region gateways of its own";
+    let (fault, remedy) = match (earlier, later) {
+        (Role::Multicast(a), Role::Multicast(b)) if a.region == b.region => return Ok(()),
+        (Role::Multicast(a), Role::Multicast(b)) => {
+            let [a, b] = [a, b].map(|vpc| format!("{} (VPC {})", vpc.region, vpc.name));
+            (format!("is in two regions, {a} and {b}"), ONE_REGION)
+        }
+        (Role::CrossDomain { region: a }, Role::CrossDomain { region: b }) => {
+            (format!("is in two regions, {a} and {b}"), ONE_REGION)
+        }
+        (Role::CrossDomain { region }, Role::Multicast(Vpc { name, .. }))
+        | (Role::Multicast(Vpc { name, .. }), Role::CrossDomain { region }) => (
+            format!("has two roles, cross-domain for region {region} and multicast for VPC {name}"),
+            "use a gateway for each role",
+        ),
+    };
+    Err(at().problem(format!("gateway {gateway} {fault}"), remedy))
+}
+
+/// A VTEP chooses its own VNI, so its address is all that keeps it out of another tenant's VPC.
+fn tenants_apart(vpcs: &[Vpc], at: &KeyPath) -> Checked {
+    let mut ranges = Vec::new();
+    for (index, vpc) in vpcs.iter().enumerate() {
+        for gateway in &vpc.gateways {
+            let numbered = vpc.vteps.iter().enumerate();
+            ranges.extend(numbered.map(|(position, range)| (gateway, range, (index, position))));
+        }
+    }
+    // Prefixes nest or are disjoint, so in this order each need only match the outermost around it.
+    ranges.sort_unstable();
+    let mut ranges = ranges.into_iter();
+    let Some(mut outer) = ranges.next() else { return Ok(()) };
+    for inner @ (gateway, range, place) in ranges {
+        if gateway != outer.0 || !outer.1.contains(range) {
+            outer = inner;
+        } else if vpcs[place.0].tenant != vpcs[outer.2.0].tenant {
+            let (earlier, later) = (place.min(outer.2), place.max(outer.2));
+            let [a, b] = [earlier, later].map(|(index, position)| {
+                let Vpc { name, tenant, vteps, .. } = &vpcs[index];
+                format!("{} of VPC {name} (tenant {tenant})", vteps[position])
+            });
+            return Err(at.index(later.0).key("vteps").index(later.1).problem(
+                format!("on gateway {gateway}, the vteps {a} and {b} overlap"),
+                "give each tenant addresses or a gateway of its own",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn static_members(network: &Network, at: &KeyPath) -> Checked {
+    let gateways: HashMap<_, _> =
+        network.gateways.iter().map(|it| (it.address, &it.name)).collect();
+    for (index, Vpc { name, vteps, members: list, .. }) in network.vpcs.iter().enumerate() {
+        let mut pairs = 0;
+        for (position, member) in list.iter().enumerate() {
+            let (at, vtep) = (|| at.index(index).key("members").index(position), member.vtep);
+            if !vteps.iter().any(|range| range.contains(&vtep)) {
+                let fault = format!("{vtep} is outside the vteps of VPC {name}");
+                return Err(at().key("vtep").problem(fault, "add it to `vteps`, or use another"));
+            }
+            if let Some(gateway) = gateways.get(&vtep) {
+                let fault = format!("{vtep}, a member of VPC {name}, is gateway {gateway}");
+                return Err(at().key("vtep").problem(fault, "use a host's address"));
+            }
+            members::has_source_if_needed(&member.groups, member.source, &at)?;
+            pairs += member.groups.iter().map(|range| range.count()).sum::<u64>();
+            if pairs > MAX_PAIRS {
+                return Err(members::too_many_pairs(pairs, &format!("VPC {name}"), &at()));
+            }
+        }
+    }
+    Ok(())
+}
