@@ -1,0 +1,154 @@
+//! A network's gateways and VPCs, indexed, with what the holds withhold from them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use fanwire_api::state::GatewayRole;
+use fanwire_config::{Network, NetworkGateway, Vpc};
+use fanwire_packet::Vni;
+
+use crate::claim::{Claim, GatewayIdentity, Label, VpcIdentity};
+use crate::hold::Hold;
+use crate::outcome::Withheld;
+
+/// `gateways` and `vpcs` are in the network's order, and numbers are positions in them.
+pub(crate) struct Layout<'a> {
+    pub network: &'a Network,
+    pub gateways: Vec<PlacedGateway>,
+    pub vpcs: Vec<PlacedVpc<'a>>,
+    /// Those of all gateways, and those that a gateway may not yet know that it has lost.
+    pub gateway_addresses: BTreeSet<Ipv4Addr>,
+    gateway_named: HashMap<&'a str, usize>,
+    gateway_at: HashMap<Ipv4Addr, usize>,
+    vpc_named: HashMap<&'a str, usize>,
+    vpc_with: HashMap<Vni, usize>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct PlacedGateway {
+    /// None if no region or VPC lists it.
+    pub identity: Option<Arc<GatewayIdentity>>,
+    /// Empty unless it is withheld.
+    pub waiting_for: BTreeSet<String>,
+}
+
+pub(crate) struct PlacedVpc<'a> {
+    pub vpc: &'a Vpc,
+    pub identity: Arc<VpcIdentity>,
+    pub multicast: usize,
+    pub cross_domain: Option<usize>,
+    /// Empty unless it is withheld.
+    pub waiting_for: BTreeSet<String>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(network: &'a Network) -> Self {
+        let Network { gateways, regions, vpcs, .. } = network;
+        let gateway_named: HashMap<_, _> = gateways.iter().map(|it| &*it.name).zip(0..).collect();
+        let mut placed = vec![PlacedGateway::default(); gateways.len()];
+        let mut assign = |name: &str, role, region: &str| {
+            let number: usize = gateway_named[name];
+            placed[number].identity.get_or_insert_with(|| {
+                let NetworkGateway { name, address } = gateways[number].clone();
+                Arc::new(GatewayIdentity { name, address, role, region: region.to_owned() })
+            });
+            number
+        };
+        let mut cross_domain = HashMap::new();
+        for region in regions {
+            if let Some(name) = region.gateways.first() {
+                let number = assign(name, GatewayRole::CrossDomain, &region.name);
+                cross_domain.insert(&region.name, number);
+            }
+        }
+        let place = |vpc: &'a Vpc| PlacedVpc {
+            vpc,
+            identity: Arc::new(VpcIdentity {
+                name: vpc.name.clone(),
+                vni: vpc.vni,
+                tenant: vpc.tenant.clone(),
+                gateways: vpc.gateways.clone(),
+            }),
+            multicast: assign(&vpc.gateways[0], GatewayRole::Multicast, &vpc.region),
+            cross_domain: cross_domain.get(&vpc.region).copied(),
+            waiting_for: BTreeSet::new(),
+        };
+        Self {
+            network,
+            vpcs: vpcs.iter().map(place).collect(),
+            gateways: placed,
+            gateway_addresses: gateways.iter().map(|it| it.address).collect(),
+            gateway_named,
+            gateway_at: gateways.iter().map(|it| it.address).zip(0..).collect(),
+            vpc_named: vpcs.iter().map(|it| &*it.name).zip(0..).collect(),
+            vpc_with: vpcs.iter().map(|it| it.vni).zip(0..).collect(),
+        }
+    }
+
+    pub fn has_gateway(&self, name: &str) -> bool {
+        self.gateway_named.contains_key(name)
+    }
+
+    pub fn vpc(&self, name: &str) -> &PlacedVpc<'a> {
+        &self.vpcs[self.vpc_named[name]]
+    }
+
+    /// Whether the claim is true of this network.
+    pub fn makes(&self, claim: &Claim) -> bool {
+        match claim {
+            Claim::Vpc(vpc) => {
+                self.vpc_with.get(&vpc.vni).is_some_and(|&at| *self.vpcs[at].identity == *vpc)
+            }
+            Claim::Gateway(gateway) => (self.gateway_at.get(&gateway.address))
+                .is_some_and(|&at| self.gateways[at].identity.as_deref() == Some(gateway)),
+        }
+    }
+
+    pub fn claims(&self) -> HashMap<Label, Claim> {
+        let vpcs = self.vpcs.iter().map(|it| Claim::Vpc((*it.identity).clone()));
+        let gateways = self.gateways.iter().filter_map(|it| it.identity.as_deref());
+        let claims = vpcs.chain(gateways.cloned().map(Claim::Gateway));
+        claims.map(|claim| (claim.label(), claim)).collect()
+    }
+
+    /// Marks what contradicts the holds. Returns that, and the claims that had any effect.
+    pub fn withhold(&mut self, holds: &[Hold]) -> (Vec<Withheld>, BTreeSet<Claim>) {
+        let (mut found, mut binding) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+        for Hold { claim, waiting_for, .. } in holds {
+            let mut withhold = |what, reason, waiting: &mut BTreeSet<_>| {
+                waiting.extend(waiting_for.iter().cloned());
+                found.entry((what, reason)).or_default().extend(waiting_for.iter().cloned());
+                binding.insert(claim.clone());
+            };
+            match claim {
+                Claim::Vpc(old) => {
+                    let alike = [self.vpc_named.get(&*old.name), self.vpc_with.get(&old.vni)];
+                    for &number in alike.into_iter().flatten() {
+                        let PlacedVpc { identity, waiting_for, .. } = &mut self.vpcs[number];
+                        if let Some(reason) = identity.contradicts(old) {
+                            withhold(format!("VPC {}", identity.name), reason, waiting_for);
+                        }
+                    }
+                }
+                Claim::Gateway(old) => {
+                    let successor = self.gateway_at.get(&old.address);
+                    for &number in self.gateway_named.get(&*old.name).into_iter().chain(successor) {
+                        let PlacedGateway { identity, waiting_for } = &mut self.gateways[number];
+                        if let Some(identity) = identity
+                            && let Some(reason) = identity.contradicts(old)
+                        {
+                            withhold(format!("gateway {}", identity.name), reason, waiting_for);
+                        }
+                    }
+                    if successor.is_none() {
+                        self.gateway_addresses.insert(old.address);
+                        binding.insert(claim.clone());
+                    }
+                }
+            }
+        }
+        let withheld = |((what, reason), waiting_for)| Withheld { what, reason, waiting_for };
+        (found.into_iter().map(withheld).collect(), binding)
+    }
+}
