@@ -22,5 +22,9 @@ pub fn main(args: Args) -> anyhow::Result<()> {
         .with_target(false)
         .with_writer(std::io::stderr)
         .init();
-    Ok(fanwire_gateway::run(config)?)
+    fanwire_gateway::run(config).map_err(|error| match error {
+        // As itself, so that it gets a bad file's status.
+        fanwire_gateway::Error::NetworkFile(bad_file) => bad_file.into(),
+        other => other.into(),
+    })
 }

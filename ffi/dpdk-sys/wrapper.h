@@ -32,6 +32,7 @@ static const uint64_t FANWIRE_MBUF_ATTACHED = RTE_MBUF_F_EXTERNAL | RTE_MBUF_F_I
 static const unsigned FANWIRE_MEMPOOL_NO_IOVA_CONTIG = RTE_MEMPOOL_F_NO_IOVA_CONTIG;
 static const uint64_t FANWIRE_TX_MULTI_SEGS = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 static const uint64_t FANWIRE_RSS_IP = RTE_ETH_RSS_IP;
+static const uint64_t FANWIRE_RSS_UDP = RTE_ETH_RSS_UDP;
 
 static inline int fanwire_errno(void)
 {

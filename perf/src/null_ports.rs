@@ -36,6 +36,7 @@ impl NullPorts {
             mtu: MTU,
             queues: None,
             macs: Vec::new(),
+            is_underlay: false,
         });
         let hardware = Hardware::open(&settings, &specs)?;
         let ports = Self {

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
+pub use fanwire_packet::Table;
 use fanwire_packet::{Channel, RateLimit, Vni};
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
@@ -96,7 +97,7 @@ impl GatewayState {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GatewayRole {
     Multicast,
@@ -157,20 +158,6 @@ pub struct Peer {
     pub table: Option<Table>,
 }
 
-/// A gateway's tables, by where a frame has come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Table {
-    /// On a multicast gateway, from a VTEP.
-    Vpc,
-    /// On a multicast gateway, from its cross-domain gateway.
-    Deliver,
-    /// On a cross-domain gateway, from a multicast gateway.
-    Qm,
-    /// On a cross-domain gateway, from a cross-domain gateway or from its own `qm` table.
-    Qc,
-}
-
 /// One request's part in one gateway's tables: each of its steps, for each of its channels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Route {
@@ -200,17 +187,6 @@ pub enum Step {
     ToTarget { next_hops: Vec<Ipv4Addr> },
     /// Table `deliver`: to the members of this VPC, under its VNI, and never back out.
     Deliver { vni: Vni },
-}
-
-impl Table {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Vpc => "vpc",
-            Self::Deliver => "deliver",
-            Self::Qm => "qm",
-            Self::Qc => "qc",
-        }
-    }
 }
 
 impl Step {

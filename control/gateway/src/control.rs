@@ -4,11 +4,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Receiver;
-use fanwire_api::{Request, views};
+use fanwire_api::views;
 use fanwire_router::{Output, Router};
 use fanwire_workers::{Hardware, Workers};
 
-use crate::service::Message;
+use crate::message::Message;
+use crate::overlay::VtepWriter;
 
 /// Of each kind, at a turn, so that a flood of one kind delays the others and the timers little.
 const DELIVERIES_PER_TURN: usize = 128;
@@ -20,6 +21,7 @@ pub(crate) struct Control<'h> {
     pub router: Router,
     pub workers: Workers<'h>,
     pub hardware: &'h Hardware,
+    pub vtep_writer: Option<VtepWriter>,
 }
 
 impl Control<'_> {
@@ -29,12 +31,24 @@ impl Control<'_> {
         loop {
             let had_deliveries = self.turn(Instant::now());
             match messages.try_recv() {
-                Ok(Message::Request { request: Request::Show(topic), kernel_drops, answer }) => {
+                Ok(Message::Show { topic, elsewhere, answer }) => {
                     // The client may have given up.
-                    let _ = answer.send(self.show(topic, &kernel_drops));
+                    let _ = answer.send(self.show(topic, &elsewhere));
                     continue;
                 }
-                Ok(Message::Stop) => return,
+                Ok(Message::Apply { state, applied }) => {
+                    self.router.apply(Instant::now(), *state);
+                    self.turn(Instant::now());
+                    // Its sender waits for exactly this.
+                    let _ = applied.send(());
+                    continue;
+                }
+                Ok(Message::Stop) => {
+                    if let Some(writer) = self.vtep_writer {
+                        writer.finish(self.router.take_learnt_vteps());
+                    }
+                    return;
+                }
                 Err(_) => {}
             }
             let now = Instant::now();
@@ -70,6 +84,9 @@ impl Control<'_> {
         }
         for counter in self.workers.reclaim() {
             self.router.reuse_counter(counter, self.workers.flow_traffic(counter));
+        }
+        if let Some(writer) = &self.vtep_writer {
+            writer.offer(|| self.router.take_learnt_vteps());
         }
         had_deliveries
     }

@@ -17,6 +17,14 @@ pub enum Error {
         "cannot bring {name} up with MTU {mtu}: {cause}; that needs CAP_NET_ADMIN, and an interface that carries that `mtu`"
     )]
     Interface { name: String, mtu: u16, cause: String },
-    #[error("cannot start the control socket's thread: {0}")]
+    #[error(transparent)]
+    NetworkFile(#[from] fanwire_config::ConfigError),
+    #[error("cannot dial the controller: {0}")]
+    Controller(String),
+    #[error("{} has format {format}, and this version reads up to {known}; run the newer Fanwire that wrote it, or move the file away", path.display())]
+    NewerState { path: PathBuf, format: u64, known: u64 },
+    #[error("cannot read {}: {cause}; restore it, or move it away to start without it", path.display())]
+    DamagedState { path: PathBuf, cause: io::Error },
+    #[error("cannot start the gateway's threads: {0}")]
     Runtime(io::Error),
 }

@@ -1,18 +1,22 @@
 //! A running gateway: the control thread and its socket.
 //!
-//! The control thread never blocks. The socket, netlink and signals belong to one Tokio thread,
-//! which reaches it by messages.
+//! The control thread never blocks. The socket, netlink and signals belong to one Tokio thread, and
+//! the controller and the state files to threads of their own. All reach it by messages.
 
 mod control;
 mod error;
 mod kernel;
+mod message;
+mod overlay;
 mod paths;
 mod service;
 mod show;
 
+use std::mem;
 use std::time::Instant;
 
 use fanwire_config::Gateway;
+use fanwire_pipeline::{DeviceId, Traffic};
 use fanwire_router::{Router, Seeds};
 use fanwire_workers::{DeviceSpec, Hardware, Workers};
 
@@ -20,12 +24,14 @@ pub use error::Error;
 
 use crate::control::Control;
 use crate::kernel::Kernel;
+use crate::message::ToControl;
 use crate::paths::ControlSocket;
-use crate::service::Service;
+use crate::service::{Server, Service};
 
 /// Runs until SIGTERM or SIGINT. The socket answers once every device has started.
 pub fn run(config: Gateway) -> Result<(), Error> {
     let specs = device_specs(&config);
+    let mut overlay = overlay::Start::read(&config)?;
     Hardware::check(&config.dataplane, &specs)?;
     paths::create_state_dir(&config.state_dir)?;
     let socket = ControlSocket::bind(&config.socket)?;
@@ -40,10 +46,20 @@ pub fn run(config: Gateway) -> Result<(), Error> {
 
     let random = || getrandom::u64().map_err(|error| Error::Runtime(error.into()));
     let seeds = Seeds { jitter: random()?, flow_table: random()? };
-    let device_mac = |device: fanwire_pipeline::DeviceId| hardware.devices[device.index()].mac();
-    let router = Router::new(config, device_mac, seeds, Instant::now());
+    let device_mac = |device: DeviceId| hardware.devices[device.index()].mac();
+    let mut router = Router::new(config, device_mac, seeds, Instant::now());
+    if let Some(start) = &mut overlay {
+        router.apply(Instant::now(), mem::take(&mut start.state));
+        router.remember_vteps(Instant::now(), &start.vteps);
+        router.advance(Instant::now(), &|_| Traffic::default());
+    }
     let workers = Workers::start(&hardware, router.tables().clone())?;
-    let messages = service.spawn(&socket, kernel, specs).map_err(Error::Runtime)?;
+
+    let (control, messages) = ToControl::new();
+    let threads = overlay.map(|start| start.spawn(&router.config().name, &control)).transpose();
+    let (vtep_writer, follower) = threads.map_err(Error::Runtime)?.unzip();
+    let server = Server { control, kernel, devices: specs, follower: follower.flatten() };
+    service.spawn(&socket, server).map_err(Error::Runtime)?;
     tracing::info!(
         name = router.config().name,
         cores = ?hardware.cores,
@@ -51,7 +67,7 @@ pub fn run(config: Gateway) -> Result<(), Error> {
         socket = %router.config().socket.display(),
         "forwarding"
     );
-    Control { router, workers, hardware: &hardware }.run(&messages);
+    Control { router, workers, hardware: &hardware, vtep_writer }.run(&messages);
     tracing::info!("stopping");
     Ok(())
 }
@@ -64,6 +80,7 @@ fn device_specs(config: &Gateway) -> Vec<DeviceSpec> {
             mtu: ports().map(|port| port.mtu).max().unwrap_or_default(),
             queues: ports().find_map(|port| port.queues),
             macs: ports().filter_map(|port| fanwire_router::fixed_mac(config, port)).collect(),
+            is_underlay: ports().all(|port| port.is_underlay()),
         }
     });
     specs.collect()

@@ -2,36 +2,27 @@
 
 use std::future::Future;
 use std::sync::Arc;
-use std::thread::{self, Thread};
 use std::time::Duration;
-use std::{io, mem};
+use std::{io, mem, thread};
 
-use crossbeam::channel::{self, Receiver, Sender};
-use fanwire_api::{MAX_REQUEST_BYTES, Request, Response};
+use fanwire_api::{MAX_REQUEST_BYTES, Request, Response, Topic};
 use fanwire_workers::DeviceSpec;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Semaphore, oneshot};
+use tokio::task;
 use tokio::time::{sleep, timeout};
 
-use crate::kernel::{Kernel, KernelDrops};
+use crate::kernel::Kernel;
+use crate::message::{Elsewhere, Message, ToControl};
+use crate::overlay::Follower;
 use crate::paths::ControlSocket;
 use crate::show::Rows;
 
 const MAX_CLIENTS: usize = 16;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
-
-pub(crate) enum Message {
-    Request {
-        request: Request,
-        /// By device.
-        kernel_drops: Vec<KernelDrops>,
-        answer: oneshot::Sender<Rows>,
-    },
-    Stop,
-}
 
 pub(crate) struct Service {
     runtime: Runtime,
@@ -57,18 +48,10 @@ impl Service {
         self.runtime.block_on(future)
     }
 
-    /// Moves to a thread of its own. Each message unparks the calling thread.
-    pub(crate) fn spawn(
-        self,
-        socket: &ControlSocket,
-        kernel: Kernel,
-        devices: Vec<DeviceSpec>,
-    ) -> io::Result<Receiver<Message>> {
+    /// Moves to a thread of its own.
+    pub(crate) fn spawn(self, socket: &ControlSocket, server: Server) -> io::Result<()> {
         let Self { runtime, signals: [mut terminate, mut interrupt, mut hangup] } = self;
-        // Unbounded, yet it holds one message for each client at most.
-        let (messages, receiver) = channel::unbounded();
-        let server =
-            Arc::new(Server { messages, control_thread: thread::current(), kernel, devices });
+        let server = Arc::new(server);
         socket.listener.set_nonblocking(true)?;
         let listener =
             runtime.block_on(async { UnixListener::from_std(socket.listener.try_clone()?) })?;
@@ -81,29 +64,23 @@ impl Service {
                     _ = hangup.recv() => tracing::warn!("SIGHUP ignored: restart to apply a changed file"),
                 }
             }
-            server.tell(Message::Stop);
+            server.control.tell(Message::Stop);
         };
         thread::Builder::new()
             .name("service".into())
             .spawn(move || runtime.block_on(until_stopped))?;
-        Ok(receiver)
+        Ok(())
     }
 }
 
-struct Server {
-    messages: Sender<Message>,
-    control_thread: Thread,
-    kernel: Kernel,
-    devices: Vec<DeviceSpec>,
+pub(crate) struct Server {
+    pub control: ToControl,
+    pub kernel: Kernel,
+    pub devices: Vec<DeviceSpec>,
+    pub follower: Option<Arc<Follower>>,
 }
 
 impl Server {
-    fn tell(&self, message: Message) {
-        // It fails only if the gateway is stopping already.
-        let _ = self.messages.send(message);
-        self.control_thread.unpark();
-    }
-
     async fn accept(self: Arc<Self>, listener: UnixListener) {
         let places = Arc::new(Semaphore::new(MAX_CLIENTS));
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
@@ -129,21 +106,32 @@ impl Server {
         let mut line = Vec::new();
         BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).read_until(b'\n', &mut line).await?;
         let response = match serde_json::from_slice(&line) {
-            Ok(request) => self.ask(request).await,
-            Err(error) => {
-                Response::Error(format!("not a request that this version knows: {error}"))
-            }
+            Ok(Request::Show(topic)) => self.show(topic).await,
+            Ok(Request::Adopt) => self.adopt().await,
+            Err(error) => Err(format!("not a request that this version knows: {error}")),
         };
+        let response = response.map_or_else(Response::Error, Response::Ok);
         stream.write_all(&serde_json::to_vec(&response)?).await
     }
 
-    async fn ask(&self, request: Request) -> Response<Rows> {
+    async fn show(&self, topic: Topic) -> Result<Rows, String> {
         let mut kernel_drops = Vec::new();
         for spec in &self.devices {
             kernel_drops.push(self.kernel.drops(&spec.device).await);
         }
+        let controller = self.follower.as_ref().map(|follower| follower.status());
         let (answer, rows) = oneshot::channel();
-        self.tell(Message::Request { request, kernel_drops, answer });
-        rows.await.map_or_else(|_| Response::Error("it is stopping".into()), Response::Ok)
+        self.control.tell(Message::Show {
+            topic,
+            elsewhere: Elsewhere { kernel_drops, controller },
+            answer,
+        });
+        rows.await.map_err(|_| "it is stopping".into())
+    }
+
+    async fn adopt(&self) -> Result<Rows, String> {
+        let follower = self.follower.clone().ok_or("it has no `overlay.controller` to adopt")?;
+        let adopted = task::spawn_blocking(move || follower.adopt()).await;
+        Ok(Box::new(adopted.map_err(|error| error.to_string())??))
     }
 }

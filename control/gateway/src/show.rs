@@ -4,16 +4,20 @@ use std::time::Instant;
 
 use fanwire_api::{Topic, views};
 use fanwire_packet::{DropReason, PortId};
+use fanwire_pipeline::Role;
 use fanwire_workers::PortTraffic;
 
 use crate::control::Control;
 use crate::kernel::KernelDrops;
+use crate::message::Elsewhere;
+use crate::overlay::Status;
 
 /// Rows that the service thread turns into JSON, which spares the control thread that work.
 pub(crate) type Rows = Box<dyn erased_serde::Serialize + Send>;
 
 impl Control<'_> {
-    pub(crate) fn show(&mut self, topic: Topic, kernel_drops: &[KernelDrops]) -> Rows {
+    pub(crate) fn show(&mut self, topic: Topic, elsewhere: &Elsewhere) -> Rows {
+        let Elsewhere { kernel_drops, controller } = elsewhere;
         self.workers.collect_burst_times();
         let (router, now) = (&self.router, Instant::now());
         let counters = &|counter| self.workers.flow_traffic(counter);
@@ -30,8 +34,26 @@ impl Control<'_> {
             Topic::Drops => Box::new(self.drops(kernel_drops)),
             Topic::Workers => Box::new(self.worker_rows()),
             Topic::Buffers => Box::new(self.pools()),
-            Topic::Alarms => Box::new(router.alarms()),
+            Topic::Overlay => Box::new(Vec::from_iter(self.overlay(controller.as_ref()))),
+            Topic::Vpcs => Box::new(router.vpcs()),
+            Topic::Vteps => Box::new(router.vteps()),
+            Topic::Entries => Box::new(router.entries()),
+            Topic::Limits => Box::new(router.limits()),
+            Topic::Arp => Box::new(router.arp()),
+            Topic::Alarms => {
+                let of_controller = controller.iter().flat_map(Status::alarms);
+                Box::new(Vec::from_iter(router.alarms().into_iter().chain(of_controller)))
+            }
         }
+    }
+
+    fn overlay(&self, controller: Option<&Status>) -> Option<views::Overlay> {
+        Some(views::Overlay {
+            connected: controller.map(|status| status.unreachable.is_none()),
+            applied: controller.and_then(|status| status.running.clone()),
+            refused: controller.and_then(|status| status.refused.clone()),
+            ..self.router.overlay()?
+        })
     }
 
     fn ports(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Port> {
@@ -40,7 +62,12 @@ impl Control<'_> {
             let traffic = self.traffic(id, kernel_drops);
             views::Port {
                 name: config.name.clone(),
-                role: if config.is_core() { "core" } else { "access" }.into(),
+                role: match port.role {
+                    Role::Access(_) => "access",
+                    Role::Core => "core",
+                    Role::Underlay => "underlay",
+                }
+                .into(),
                 device: config.device.to_string(),
                 vlan: port.vlan,
                 mac: port.mac,

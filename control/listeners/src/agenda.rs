@@ -17,6 +17,8 @@ pub enum Action<L, A> {
 }
 
 /// The owner of a timer. Each has at most one, set to the earliest of its deadlines.
+const MAX_TIMERS: usize = 1 << 21;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Timer<L, A> {
     Link(L),
@@ -44,6 +46,11 @@ impl<L: Copy + Ord, A: Copy + Ord> Agenda<L, A> {
         if let Some(to) = to {
             self.timers.insert((to, timer));
         }
+    }
+
+    /// Each link and each group has one timer, so this bounds the state of all links together.
+    pub fn is_full(&self) -> bool {
+        self.timers.len() >= MAX_TIMERS
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {

@@ -62,6 +62,10 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
         &self.groups
     }
 
+    pub fn set_address(&mut self, address: A) {
+        self.config.address = address;
+    }
+
     pub fn querier(&self) -> A {
         self.election.winner().map_or(self.config.address, |winner| winner.address)
     }
@@ -149,7 +153,7 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
             if !kind.is_exclude() && (kind == RecordKind::Block || named.is_empty()) {
                 return Ok(());
             }
-            self.admit_group(now, kind.is_exclude() || room > 0)?;
+            self.admit_group(now, (kind.is_exclude() || room > 0) && !agenda.is_full())?;
             self.groups.insert(record.group, Group::new());
         }
         let in_time = self.meter_sources(now, record.group, kind, &mut named, is_new, room);
@@ -194,8 +198,8 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
     }
 
     /// Room is checked before rate, so that a full link draws no catch-up queries.
-    fn admit_group(&mut self, now: Instant, sources_fit: bool) -> Result<(), DropReason> {
-        if self.groups.len() >= self.config.max_groups || !sources_fit {
+    fn admit_group(&mut self, now: Instant, fits: bool) -> Result<(), DropReason> {
+        if self.groups.len() >= self.config.max_groups || !fits {
             return Err(DropReason::GroupLimit);
         }
         if self.new_groups.take(now) { Ok(()) } else { Err(self.refuse_for_rate(now)) }

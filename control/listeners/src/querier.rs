@@ -48,6 +48,13 @@ impl<F: Family, L: Copy + Ord> Querier<F, L> {
         self.links.insert(link, Link::open(link, config, first_query, &mut self.agenda));
     }
 
+    /// Changes the source of a link's queries, and keeps its groups.
+    pub fn set_address(&mut self, link: L, address: F::Address) {
+        if let Some(link) = self.links.get_mut(&link) {
+            link.set_address(address);
+        }
+    }
+
     /// Each of the link's groups yields [`Action::Changed`].
     pub fn remove_link(&mut self, link: L) {
         if let Some(link) = self.links.remove(&link) {

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use fanwire_packet::Channel;
-use fanwire_pipeline::{CounterIndex, Flow, FlowTable, Receivers, ReceiversCache, Traffic};
+use fanwire_packet::{Channel, Scope};
+use fanwire_pipeline::{
+    CounterIndex, Flow, FlowKey, FlowTable, Receivers, ReceiversCache, Traffic,
+};
 
-use crate::{ReadCounter, in_group};
+use crate::ReadCounter;
 
 pub(crate) struct Flows {
     pub table: FlowTable,
     /// The table's keys in order, so that a group's sources can be found.
-    counters: BTreeMap<Channel, CounterIndex>,
+    counters: BTreeMap<(Scope, Channel), CounterIndex>,
     receivers: ReceiversCache,
     /// Workers never reset a counter. This is where each stood when its present flow got it.
     starts: Vec<Traffic>,
@@ -22,9 +24,9 @@ pub(crate) struct Flows {
 }
 
 impl Flows {
-    pub(crate) fn new(seed: u64) -> Self {
+    pub(crate) fn new(table: FlowTable) -> Self {
         Self {
-            table: FlowTable::new(seed),
+            table,
             counters: BTreeMap::new(),
             receivers: ReceiversCache::default(),
             starts: Vec::new(),
@@ -34,24 +36,30 @@ impl Flows {
         }
     }
 
-    pub(crate) fn set(&mut self, channel: Channel, receivers: Receivers, source_is_known: bool) {
-        let counter = *self.counters.entry(channel).or_insert_with(|| {
+    pub(crate) fn set(
+        &mut self,
+        scope: Scope,
+        channel: Channel,
+        receivers: Receivers,
+        source_is_known: bool,
+    ) {
+        let counter = *self.counters.entry((scope, channel)).or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
                 self.starts.push(Traffic::default());
                 CounterIndex(self.starts.len() as u32 - 1)
             })
         });
         let receivers = self.receivers.share(receivers);
-        let flow = Flow { key: channel.into(), receivers, counter, source_is_known };
+        let flow = Flow { key: FlowKey::new(scope, channel), receivers, counter, source_is_known };
         if self.table.get(&flow.key) != Some(&flow) {
             self.table.insert(flow);
             self.changed = true;
         }
     }
 
-    pub(crate) fn remove(&mut self, channel: Channel) {
-        if let Some(counter) = self.counters.remove(&channel) {
-            self.table.remove(&channel.into());
+    pub(crate) fn remove(&mut self, scope: Scope, channel: Channel) {
+        if let Some(counter) = self.counters.remove(&(scope, channel)) {
+            self.table.remove(&FlowKey::new(scope, channel));
             self.unnamed.push(counter);
             self.changed = true;
         }
@@ -69,16 +77,18 @@ impl Flows {
         }
     }
 
-    pub(crate) fn traffic(&self, channel: Channel, read: ReadCounter) -> Traffic {
+    pub(crate) fn traffic(&self, scope: Scope, channel: Channel, read: ReadCounter) -> Traffic {
         let since_start = |counter: &CounterIndex| read(*counter) - self.starts[counter.0 as usize];
-        self.counters.get(&channel).map(since_start).unwrap_or_default()
+        self.counters.get(&(scope, channel)).map(since_start).unwrap_or_default()
     }
 
-    pub(crate) fn channels(&self) -> impl Iterator<Item = Channel> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = (Scope, Channel)> {
         self.counters.keys().copied()
     }
 
-    pub(crate) fn channels_of(&self, group: IpAddr) -> impl Iterator<Item = Channel> {
-        in_group(&self.counters, group).map(|(channel, _)| *channel)
+    pub(crate) fn channels_of(&self, scope: Scope, group: IpAddr) -> impl Iterator<Item = Channel> {
+        let from_first =
+            self.counters.range((scope, Channel::any_source(group))..).map(|(key, _)| *key);
+        from_first.take_while(move |key| (key.0, key.1.group) == (scope, group)).map(|key| key.1)
     }
 }

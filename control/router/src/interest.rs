@@ -1,61 +1,84 @@
-//! What the access ports want: their hosts' joins, and their static members.
+//! What listeners want: their joins and the static members, on access ports or behind VTEPs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::{Duration, Instant};
 
-use fanwire_config::Gateway;
+use fanwire_api::views::{FilterMode, Group};
 use fanwire_listeners::{Filter, Igmp, LinkConfig, Querier};
 use fanwire_packet::{Channel, PortId};
 
-use crate::layout;
-
-/// Between one port's first query and the next's, so that many ports do not fill a queue.
+/// Between one link's first query and the next's. Later queries keep that spacing.
 const STAGGER: Duration = Duration::from_micros(200);
 
-type ByGroup = BTreeMap<(IpAddr, PortId), Filter<IpAddr>>;
-
-pub(crate) struct Interest {
-    pub querier: Querier<Igmp, PortId>,
-    pub ports: Vec<PortId>,
-    pub fixed: ByGroup,
-    /// The querier's filters merged with the static ones. None is empty.
-    merged: ByGroup,
+/// Where listeners are.
+pub(crate) trait Link: Copy + Ord {
+    const LOWEST: Self;
 }
 
-impl Interest {
-    pub(crate) fn new(config: &Gateway, now: Instant) -> Self {
-        let (mut querier, mut ports, mut fixed) = (Querier::new(), Vec::new(), ByGroup::new());
-        for (id, access) in layout::access_ports(config) {
-            let port = &config.ports[id.index()];
-            let link = LinkConfig {
-                address: port.addresses.first().map_or(Ipv4Addr::UNSPECIFIED, |it| it.addr()),
-                elect: true,
-                mtu: port.mtu,
-                interval: access.querier.interval,
-                response: access.querier.response,
-                last_member: access.querier.last_member,
-                max_groups: access.limits.groups as usize,
-                new_per_second: access.limits.new_per_second,
-            };
-            querier.add_link(id, link, now + STAGGER * ports.len() as u32);
-            ports.push(id);
-            for channel in access.members.iter().flat_map(|member| member.channels()) {
-                fixed.entry((channel.group, id)).or_default().merge(&match channel.source {
-                    Some(source) => Filter::Include([source].into()),
-                    None => Filter::Exclude(BTreeSet::new()),
-                });
-            }
+impl Link for PortId {
+    const LOWEST: Self = Self(0);
+}
+
+impl Link for Ipv4Addr {
+    const LOWEST: Self = Self::UNSPECIFIED;
+}
+
+type Filters<N, L> = BTreeMap<(N, IpAddr, L), Filter<IpAddr>>;
+
+/// `N` names a network. Groups of different networks have nothing to do with each other.
+pub(crate) struct Interest<N, L> {
+    pub querier: Querier<Igmp, (N, L)>,
+    fixed: Filters<N, L>,
+    /// The querier's filters merged with the static ones. None is empty.
+    merged: Filters<N, L>,
+    last_first_query: Option<Instant>,
+}
+
+impl<N: Copy + Ord, L: Link> Interest<N, L> {
+    pub(crate) fn new() -> Self {
+        let (fixed, merged) = (Filters::new(), Filters::new());
+        Self { querier: Querier::new(), fixed, merged, last_first_query: None }
+    }
+
+    pub(crate) fn add_link(&mut self, now: Instant, link: (N, L), config: LinkConfig<Ipv4Addr>) {
+        let first_query = self.last_first_query.map_or(now, |last| now.max(last + STAGGER));
+        self.querier.add_link(link, config, *self.last_first_query.insert(first_query));
+    }
+
+    /// Replaces a network's static members. Returns the groups of the old and the new.
+    pub(crate) fn set_static(
+        &mut self,
+        network: N,
+        members: impl Iterator<Item = (L, Channel)>,
+    ) -> BTreeSet<IpAddr> {
+        let from_first = self.fixed.range((network, Ipv4Addr::UNSPECIFIED.into(), L::LOWEST)..);
+        let mut keys =
+            Vec::from_iter(from_first.map(|(key, _)| *key).take_while(|it| it.0 == network));
+        for key in &keys {
+            self.fixed.remove(key);
         }
-        Self { querier, ports, merged: fixed.clone(), fixed }
+        for (link, channel) in members {
+            keys.push((network, channel.group, link));
+            self.fixed.entry((network, channel.group, link)).or_default().merge(&match channel
+                .source
+            {
+                Some(source) => Filter::Include([source].into()),
+                None => Filter::Exclude(BTreeSet::new()),
+            });
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        keys.iter().for_each(|(network, group, link)| self.refresh((*network, *link), *group));
+        keys.into_iter().map(|(_, group, _)| group).collect()
     }
 
     /// Takes up a change that the querier has reported.
-    pub(crate) fn refresh(&mut self, port: PortId, group: Ipv4Addr) {
-        let key = (group.into(), port);
-        let mut filter = self.querier.filter(port, group).map(IpAddr::V4);
-        if let Some(fixed) = self.fixed.get(&key) {
-            filter.merge(fixed);
+    pub(crate) fn refresh(&mut self, (network, link): (N, L), group: IpAddr) {
+        let key = (network, group, link);
+        let mut filter = self.fixed.get(&key).cloned().unwrap_or_default();
+        if let IpAddr::V4(group) = group {
+            filter.merge(&self.querier.filter((network, link), group).map(IpAddr::V4));
         }
         if filter.is_empty() {
             self.merged.remove(&key);
@@ -64,48 +87,55 @@ impl Interest {
         }
     }
 
-    /// Queries every access port about a group. Returns when the last answer is due.
-    pub(crate) fn ask(&mut self, now: Instant, group: IpAddr) -> Instant {
-        let IpAddr::V4(group) = group else { return now };
-        self.ports.iter().map(|port| self.querier.ask(now, *port, group)).max().unwrap_or(now)
-    }
-
-    pub(crate) fn groups(&self) -> impl Iterator<Item = IpAddr> {
-        self.merged.keys().map(|(group, _)| *group)
-    }
-
-    /// The ports that get a channel. For "any source" that is those which get unlisted sources.
-    pub(crate) fn ports_wanting(&self, channel: Channel) -> impl Iterator<Item = PortId> {
+    /// The links that get a channel, in order. For "any source" that is those which get unlisted ones.
+    pub(crate) fn links_wanting(&self, network: N, channel: Channel) -> impl Iterator<Item = L> {
         let wants = move |filter: &Filter<IpAddr>| match channel.source {
             Some(source) => filter.admits(source),
             None => matches!(filter, Filter::Exclude(_)),
         };
-        self.filters(channel.group).filter(move |(_, filter)| wants(filter)).map(|(port, _)| port)
+        let filters = self.filters(network, channel.group);
+        filters.filter(move |(_, filter)| wants(filter)).map(|(link, _)| link)
     }
 
-    /// The sources that some filter lists, whether to have them or to block them.
-    pub(crate) fn listed_sources(&self, group: IpAddr) -> impl Iterator<Item = IpAddr> {
-        self.filters(group).flat_map(|(_, filter)| filter.sources().iter().copied())
+    /// The group from each source that some filter lists, whether to have it or to block it.
+    pub(crate) fn listed(&self, network: N, group: IpAddr) -> impl Iterator<Item = Channel> {
+        let sources = self.filters(network, group).flat_map(|(_, filter)| filter.sources());
+        sources.map(move |source| Channel::from_source(*source, group))
     }
 
-    pub(crate) fn lists(&self, channel: Channel) -> bool {
-        let lists =
-            |source| self.filters(channel.group).any(|(_, it)| it.sources().contains(&source));
-        channel.source.is_some_and(lists)
+    pub(crate) fn lists(&self, network: N, channel: Channel) -> bool {
+        let mut filters = self.filters(network, channel.group);
+        channel.source.is_some_and(|source| filters.any(|(_, it)| it.sources().contains(&source)))
     }
 
-    /// What to ask the fabric for: the whole group if any port takes unlisted sources, which the
-    /// egress then filters, and otherwise each source.
-    pub(crate) fn channels_wanted(&self, group: IpAddr) -> BTreeSet<Channel> {
-        let whole = Channel::any_source(group);
-        if self.ports_wanting(whole).next().is_some() {
-            return [whole].into();
-        }
-        self.listed_sources(group).map(|source| Channel::from_source(source, group)).collect()
+    /// Every membership, learnt and static. `place` gives a row its port, or its VPC and VTEP.
+    pub(crate) fn view(&self, now: Instant, place: impl Fn(N, L, Group) -> Group) -> Vec<Group> {
+        let row = |group, filter: &Filter<IpAddr>| Group {
+            port: None,
+            vpc: None,
+            vtep: None,
+            group,
+            mode: match filter {
+                Filter::Include(_) => FilterMode::Include,
+                Filter::Exclude(_) => FilterMode::Exclude,
+            },
+            sources: filter.sources().iter().copied().collect(),
+            version: None,
+            expires_seconds: None,
+            is_static: true,
+        };
+        let learnt = self.querier.groups(now).map(|it| {
+            let (version, expires_seconds) = (Some(it.version), Some(it.expires.as_secs()));
+            let row = row(it.group.into(), &it.filter.map(IpAddr::V4));
+            place(it.link.0, it.link.1, Group { version, expires_seconds, is_static: false, ..row })
+        });
+        let fixed = self.fixed.iter().map(|(key, filter)| place(key.0, key.2, row(key.1, filter)));
+        learnt.chain(fixed).collect()
     }
 
-    fn filters(&self, group: IpAddr) -> impl Iterator<Item = (PortId, &Filter<IpAddr>)> {
-        let all_ports = (group, PortId(0))..=(group, PortId(u16::MAX));
-        self.merged.range(all_ports).map(|((_, port), filter)| (*port, filter))
+    fn filters(&self, network: N, group: IpAddr) -> impl Iterator<Item = (L, &Filter<IpAddr>)> {
+        let from_first = self.merged.range((network, group, L::LOWEST)..);
+        let filters = from_first.take_while(move |(key, _)| (key.0, key.1) == (network, group));
+        filters.map(|(key, filter)| (key.2, filter))
     }
 }

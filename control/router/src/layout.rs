@@ -24,7 +24,7 @@ pub(crate) fn numbered(config: &Gateway) -> impl Iterator<Item = (PortId, &Port)
 pub(crate) fn access_ports(config: &Gateway) -> impl Iterator<Item = (PortId, &Access)> {
     numbered(config).filter_map(|(id, port)| match &port.role {
         Role::Access(access) => Some((id, access)),
-        Role::Core(_) => None,
+        Role::Core(_) | Role::Underlay(_) => None,
     })
 }
 
@@ -41,6 +41,7 @@ pub(crate) fn ports(config: &Gateway, device_mac: impl Fn(DeviceId) -> MacAddr) 
             addresses: port.addresses.iter().map(|address| address.addr()).collect(),
             role: match &port.role {
                 Role::Core(_) => pipeline::Role::Core,
+                Role::Underlay(_) => pipeline::Role::Underlay,
                 Role::Access(access) => pipeline::Role::Access(pipeline::Access {
                     preserve_ttl: access.ttl == Ttl::Preserve,
                     sources: access.sources.clone(),

@@ -3,20 +3,17 @@
 //! [`Router`] joins the protocol engines to the forwarding tables. Control frames, the time and the
 //! flows' counters go in; frames, drops and snapshots come out.
 
+mod draft;
 mod fabric;
 mod flows;
 mod host;
 mod interest;
 mod layout;
-mod membership;
+mod overlay;
 mod router;
-mod sources;
 mod views;
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
-
-use fanwire_packet::{Channel, DropReason, PortId};
+use fanwire_packet::{DropReason, PortId};
 use fanwire_pipeline::{CounterIndex, Tables, Traffic};
 
 pub use layout::{devices, fixed_mac};
@@ -32,10 +29,7 @@ pub enum Output {
     },
 }
 
+const _: () = assert!(fanwire_api::state::MAX_LIMITED_ROUTES <= fanwire_pipeline::MAX_BUCKETS);
+
 /// Reads all that a counter has ever counted.
 pub type ReadCounter<'a> = &'a dyn Fn(CounterIndex) -> Traffic;
-
-/// The entries for one group: that for any source, and then the others.
-fn in_group<V>(map: &BTreeMap<Channel, V>, group: IpAddr) -> impl Iterator<Item = (&Channel, &V)> {
-    map.range(Channel::any_source(group)..).take_while(move |(channel, _)| channel.group == group)
-}

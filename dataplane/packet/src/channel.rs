@@ -18,6 +18,11 @@ impl Channel {
     pub fn from_source(source: impl Into<IpAddr>, group: impl Into<IpAddr>) -> Self {
         Self { group: group.into(), source: Some(source.into()) }
     }
+
+    /// This channel and, if it names a source, the one for any source.
+    pub fn and_its_group(self) -> impl Iterator<Item = Self> {
+        std::iter::once(self).chain(self.source.map(|_| Self::any_source(self.group)))
+    }
 }
 
 impl fmt::Display for Channel {

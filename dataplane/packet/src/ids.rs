@@ -26,6 +26,8 @@ macro_rules! ranged_id {
         pub struct $name($repr);
 
         impl $name {
+            pub const MIN: Self = Self(1);
+
             #[inline]
             pub fn new(value: $repr) -> Option<Self> {
                 $range.contains(&value).then_some(Self(value))

@@ -15,8 +15,10 @@ mod ids;
 pub mod ipv4;
 mod mac;
 mod rate_limit;
+mod scope;
 mod token_bucket;
 pub mod udp;
+pub mod vxlan;
 
 pub use bitstring::{BitString, BitStringLength};
 pub use channel::{Channel, is_link_local_group, is_source_specific_group};
@@ -25,4 +27,5 @@ pub use drop_reason::DropReason;
 pub use ids::{BfrId, InvalidValue, PortId, VlanId, Vni};
 pub use mac::MacAddr;
 pub use rate_limit::RateLimit;
+pub use scope::{Scope, Table};
 pub use token_bucket::TokenBucket;

@@ -6,13 +6,15 @@ use std::ops::Range;
 use fanwire_packet::bier::{self, BierHeader};
 use fanwire_packet::ethernet::{self, Ethernet};
 use fanwire_packet::ipv4::{self, Ipv4Header};
-use fanwire_packet::{Channel, DropReason, is_link_local_group, udp};
+use fanwire_packet::{Channel, DropReason, PortId, Scope, Table, is_link_local_group, udp, vxlan};
 
-use crate::{Access, Bift, FlowKey, Port, Role, Subject, Tables};
+use crate::from_underlay::{classify_vxlan, parse_inner};
+use crate::{Access, Bift, FlowKey, Port, Role, Sink, Subject, Tables};
 
 /// An IPv4 multicast packet within a frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Multicast {
+    pub scope: Scope,
     pub source: Ipv4Addr,
     pub group: Ipv4Addr,
     /// Of its flow key.
@@ -24,12 +26,13 @@ pub(crate) struct Multicast {
 
 impl Multicast {
     #[inline(always)]
-    pub(crate) fn new(tables: &Tables, header: &Ipv4Header, start: usize) -> Self {
+    pub(crate) fn new(tables: &Tables, scope: Scope, header: &Ipv4Header, start: usize) -> Self {
         let (source, group) = (header.source(), header.destination());
         Self {
+            scope,
             source,
             group,
-            hash: tables.flows.hash(&Channel::from_source(source, group).into()),
+            hash: tables.flows.hash(&FlowKey::new(scope, Channel::from_source(source, group))),
             start: start as u16,
             length: header.total_len() as u16,
             dscp: header.dscp(),
@@ -38,7 +41,7 @@ impl Multicast {
 
     #[inline(always)]
     pub(crate) fn key(&self) -> FlowKey {
-        Channel::from_source(self.source, self.group).into()
+        FlowKey::new(self.scope, Channel::from_source(self.source, self.group))
     }
 
     /// The hash's high bits, since its low ones choose the slot.
@@ -59,6 +62,12 @@ pub(crate) enum Verdict {
     Control(Subject),
     /// From a host, with its TTL and checksum seen to.
     Ingress(Multicast),
+    Vxlan {
+        /// The inner one.
+        packet: Multicast,
+        /// The outer source.
+        from: Ipv4Addr,
+    },
     Bier {
         /// Where its checked header begins.
         start: u16,
@@ -71,17 +80,19 @@ pub(crate) enum Verdict {
 #[inline(always)]
 pub(crate) fn classify<const WORDS: usize>(
     tables: &Tables,
-    port: &Port,
+    id: PortId,
     ethernet: &Ethernet,
     frame: &mut [u8],
+    sink: &mut impl Sink,
 ) -> Result<Verdict, DropReason> {
+    let port = &tables.ports[id];
     if ethernet.destination != port.mac && !ethernet.destination.is_multicast() {
         return Err(DropReason::OtherMac);
     }
     let start = ethernet.header_len;
     let payload = frame.get_mut(start..).unwrap_or_default();
     match (ethernet.ethertype, &port.role) {
-        (ethernet::IPV4, _) => classify_ipv4(tables, port, payload, start),
+        (ethernet::IPV4, _) => classify_ipv4(tables, (id, port), payload, start, sink),
         (ethernet::MPLS | ethernet::BIER, Role::Core) => match &tables.bift {
             // BIER frames are unicast (RFC 8296 §2.1.3): a flooded one would be forwarded twice.
             _ if ethernet.destination != port.mac => Err(DropReason::OtherMac),
@@ -90,14 +101,14 @@ pub(crate) fn classify<const WORDS: usize>(
             }
             _ => Err(DropReason::UnknownBift),
         },
-        (ethernet::MPLS | ethernet::BIER, Role::Access(_)) => Err(DropReason::WrongPortRole),
+        (ethernet::MPLS | ethernet::BIER, _) => Err(DropReason::WrongPortRole),
         (ethernet::ARP, _) => Ok(Verdict::Control(Subject::Host)),
         (..=ethernet::MAX_802_3_LENGTH | ethernet::JUMBO_LLC, role)
             if payload.starts_with(&ethernet::OSI_LLC) =>
         {
             match role {
                 Role::Core => Ok(Verdict::Control(Subject::Isis)),
-                Role::Access(_) => Err(DropReason::WrongPortRole),
+                _ => Err(DropReason::WrongPortRole),
             }
         }
         _ => Err(DropReason::UnsupportedProtocol),
@@ -107,9 +118,10 @@ pub(crate) fn classify<const WORDS: usize>(
 #[inline(always)]
 fn classify_ipv4(
     tables: &Tables,
-    port: &Port,
+    (id, port): (PortId, &Port),
     packet: &mut [u8],
     start: usize,
+    sink: &mut impl Sink,
 ) -> Result<Verdict, DropReason> {
     let header = *Ipv4Header::parse(packet)?;
     let destination = header.destination();
@@ -123,13 +135,16 @@ fn classify_ipv4(
         }
         Role::Access(access) if destination.is_multicast() => {
             admit(access, &header, packet)?;
-            Ok(Verdict::Ingress(Multicast::new(tables, &header, start)))
+            Ok(Verdict::Ingress(Multicast::new(tables, Scope::FABRIC, &header, start)))
         }
-        Role::Core if destination.is_multicast() => {
+        Role::Core | Role::Underlay if destination.is_multicast() => {
             check_routable(destination).and(Err(DropReason::WrongPortRole))
         }
         _ if header.protocol == ipv4::ICMP && port.addresses.contains(&destination) => {
             Ok(Verdict::Control(Subject::Host))
+        }
+        Role::Underlay if port.addresses.contains(&destination) => {
+            classify_vxlan(tables, id, &header, (packet, start), sink)
         }
         _ => Err(DropReason::Unicast),
     }
@@ -188,7 +203,7 @@ fn classify_bier<const WORDS: usize>(
             return Err(DropReason::BierUnknownProto);
         }
         check_routable(inner.destination())?;
-        Ok(Multicast::new(tables, inner, payload_start))
+        Ok(Multicast::new(tables, Scope::FABRIC, inner, payload_start))
     });
     Ok(Verdict::Bier { start: start as u16, set: number as u16, ours })
 }
@@ -213,8 +228,15 @@ pub fn flow_hash(tables: &Tables, frame: &[u8]) -> Option<FlowHash> {
         }
         ethernet::IPV4 => {
             let header = Ipv4Header::parse(payload).ok()?;
+            let (scope, header) = match &tables.overlay {
+                Some(overlay) if !header.destination().is_multicast() => {
+                    let (vni, inner) = vxlan::parse(header, payload, overlay.udp_port).ok()?;
+                    (Scope::overlay(Table::Vpc, vni), parse_inner(&payload[inner]).ok()?)
+                }
+                _ => (Scope::FABRIC, *header),
+            };
             let is_data = header.destination().is_multicast() && header.protocol != ipv4::IGMP;
-            is_data.then(|| FlowHash::Ip(Multicast::new(tables, header, 0).entropy()))
+            is_data.then(|| FlowHash::Ip(Multicast::new(tables, scope, &header, 0).entropy()))
         }
         _ => None,
     }

@@ -6,7 +6,7 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
-use fanwire_packet::Channel;
+use fanwire_packet::{Channel, Scope};
 
 use crate::{CounterIndex, Receivers};
 
@@ -14,14 +14,24 @@ const PAGE_SLOTS: usize = 64;
 const CHAPTER_PAGES: usize = 64;
 const CHAPTER_SLOTS: usize = PAGE_SLOTS * CHAPTER_PAGES;
 
-/// A [`Channel`] as words. IPv4 addresses are mapped into IPv6, and "any source" is zero.
+/// A [`Channel`] as words, and its table. IPv4 addresses are mapped into IPv6, and "any source" is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FlowKey {
+    scope: Scope,
     group: [u64; 2],
     source: [u64; 2],
 }
 
 impl FlowKey {
+    #[inline]
+    pub fn new(scope: Scope, channel: Channel) -> Self {
+        let words = |address| match address {
+            IpAddr::V4(address) => [0, 0xffff << 32 | u64::from(address.to_bits())],
+            IpAddr::V6(address) => [(address.to_bits() >> 64) as u64, address.to_bits() as u64],
+        };
+        Self { scope, group: words(channel.group), source: channel.source.map_or([0; 2], words) }
+    }
+
     #[inline]
     pub fn any_source(self) -> Self {
         Self { source: [0; 2], ..self }
@@ -42,14 +52,10 @@ impl FlowKey {
     }
 }
 
+/// In the fabric.
 impl From<Channel> for FlowKey {
-    #[inline]
     fn from(channel: Channel) -> Self {
-        let words = |address| match address {
-            IpAddr::V4(address) => [0, 0xffff << 32 | u64::from(address.to_bits())],
-            IpAddr::V6(address) => [(address.to_bits() >> 64) as u64, address.to_bits() as u64],
-        };
-        Self { group: words(channel.group), source: channel.source.map_or([0; 2], words) }
+        Self::new(Scope::FABRIC, channel)
     }
 }
 
@@ -109,7 +115,7 @@ impl FlowTable {
         };
         let group = mix(key.group[0] ^ self.seeds[0], key.group[1] ^ self.seeds[1]);
         let source = mix(key.source[0] ^ self.seeds[2], key.source[1] ^ self.seeds[3]);
-        mix(group ^ source, 0x9e37_79b9_7f4a_7c15)
+        mix(group ^ source ^ u64::from(key.scope.to_bits()), 0x9e37_79b9_7f4a_7c15)
     }
 
     pub fn get(&self, key: &FlowKey) -> Option<&Flow> {

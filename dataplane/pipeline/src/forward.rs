@@ -5,9 +5,11 @@ use arrayvec::ArrayVec;
 use fanwire_packet::bier::{self, BierHeader};
 use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::ipv4::Ipv4Header;
-use fanwire_packet::{DropReason, PortId};
+use fanwire_packet::{DropReason, PortId, Scope};
 
 use crate::classify::{Multicast, Verdict, classify};
+use crate::from_underlay;
+use crate::meter::Meter;
 use crate::replicate::{Bits, Replicator};
 use crate::{Bift, DeviceId, Receivers, Role, Sink, Subject, Tables};
 
@@ -56,7 +58,7 @@ pub fn send_to_routers<S: Sink>(
         sink: &mut S,
     ) {
         let packet = match Ipv4Header::parse(&frame) {
-            Ok(header) => Multicast::new(tables, header, 0),
+            Ok(header) => Multicast::new(tables, Scope::FABRIC, header, 0),
             Err(reason) => return drop_frame(sink, from, reason, frame),
         };
         let mut copies = Replicator::new(tables, from, frame, packet.range(), sink);
@@ -80,14 +82,18 @@ fn process_burst<const WORDS: usize, S: Sink>(
     for (frame, (port, verdict)) in burst.iter_mut().zip(&mut verdicts) {
         let classified = Ethernet::parse(frame).and_then(|ethernet| {
             *port = ports.find(ethernet.vlan).ok_or(DropReason::UnknownVlan)?;
-            classify::<WORDS>(tables, &tables.ports[*port], &ethernet, frame)
+            classify::<WORDS>(tables, *port, &ethernet, frame, sink)
         });
         sink.count_received(*port, frame.len());
         *verdict = classified.unwrap_or_else(Verdict::Drop);
-        if let Verdict::Ingress(packet) | Verdict::Bier { ours: Some(Ok(packet)), .. } = verdict {
+        if let Verdict::Ingress(packet)
+        | Verdict::Vxlan { packet, .. }
+        | Verdict::Bier { ours: Some(Ok(packet)), .. } = verdict
+        {
             sink.prefetch(tables.flows.first_slot(&packet.key(), packet.hash));
         }
     }
+    let mut meter = Meter::default();
     for (frame, (port, verdict)) in burst.drain(..).zip(&verdicts) {
         match (verdict, &tables.bift) {
             (Verdict::Ingress(packet), _) => {
@@ -97,6 +103,9 @@ fn process_burst<const WORDS: usize, S: Sink>(
                 let arrival = Arrival { port: *port, start: usize::from(*start), set: *set, ours };
                 from_fabric::<WORDS, S>(tables, bift, frame, arrival, sink);
             }
+            (Verdict::Vxlan { packet, from }, _) => {
+                from_underlay::forward(tables, (*port, *from), frame, packet, &mut meter, sink);
+            }
             (Verdict::Bier { .. }, None) => drop_frame(sink, *port, DropReason::UnknownBift, frame),
             (Verdict::Control(subject), _) => sink.to_control(*port, *subject, frame),
             (Verdict::Drop(reason), _) => drop_frame(sink, *port, *reason, frame),
@@ -105,7 +114,7 @@ fn process_burst<const WORDS: usize, S: Sink>(
 }
 
 #[inline]
-fn drop_frame<S: Sink>(sink: &mut S, port: PortId, reason: DropReason, frame: S::Frame) {
+pub(crate) fn drop_frame<S: Sink>(sink: &mut S, port: PortId, reason: DropReason, frame: S::Frame) {
     sink.count_drop(port, reason);
     sink.discard(frame);
 }
@@ -163,7 +172,7 @@ fn report_source<S: Sink>(
     }
     let keep = tables.keeps_first_packets && receivers.is_none_or(|to| to.sets.is_empty());
     let subject = Subject::NewSource { keep, forwarded: receivers.is_some() };
-    Ok(sink.new_source(port, subject, hash, packet) && keep)
+    Ok(sink.report(port, subject, hash, packet) && keep)
 }
 
 /// The parts of a [`Verdict::Bier`].

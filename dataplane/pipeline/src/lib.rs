@@ -8,6 +8,9 @@ mod classify;
 mod counter;
 mod flow_table;
 mod forward;
+mod from_underlay;
+mod meter;
+mod overlay;
 mod ports;
 mod receivers;
 mod recorder;
@@ -21,8 +24,11 @@ pub use classify::{FlowHash, flow_hash};
 pub use counter::{CounterIndex, Traffic};
 pub use flow_table::{Flow, FlowKey, FlowTable};
 pub use forward::{BURST, process, send_to_routers};
+pub use from_underlay::parse_inner;
+pub use meter::Bucket;
+pub use overlay::{NextHop, NextHopId, NextHops, Overlay, Tunnel, Vpc};
 pub use ports::{Access, DeviceId, Port, Ports, Role};
-pub use receivers::{Receivers, ReceiversCache};
+pub use receivers::{Branch, MAX_BUCKETS, Receivers, ReceiversCache};
 pub use recorder::Recorder;
 pub use sink::{Header, Sink, Subject};
 
@@ -32,6 +38,8 @@ pub struct Tables {
     pub ports: Arc<Ports>,
     /// Absent on a gateway that is in no fabric.
     pub bift: Option<Arc<Bift>>,
+    /// Absent on a gateway that is in no overlay.
+    pub overlay: Option<Overlay>,
     pub flows: FlowTable,
     /// Whether a new source's packet is kept for routers that have yet to be asked.
     pub keeps_first_packets: bool,

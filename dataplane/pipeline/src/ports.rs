@@ -38,6 +38,7 @@ impl Port {
 pub enum Role {
     Access(Access),
     Core,
+    Underlay,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -105,7 +106,7 @@ impl Ports {
     pub fn access_mut(&mut self, port: PortId) -> Option<&mut Access> {
         match &mut self.ports.get_mut(port.index())?.role {
             Role::Access(access) => Some(access),
-            Role::Core => None,
+            Role::Core | Role::Underlay => None,
         }
     }
 

@@ -1,16 +1,49 @@
-//! Who gets a flow. Receivers name ports and routers, never MACs, so that no change of topology
-//! touches a flow.
+//! Who gets a flow. Receivers name ports, routers and next hops, never MACs, so that no change of
+//! topology or ARP touches a flow.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use fanwire_packet::{BfrId, BitString, BitStringLength, PortId};
+
+use crate::{Bucket, Tunnel};
+
+/// The most rate limits that one flow may be under. Any more refuse everything.
+pub const MAX_BUCKETS: usize = 16_384;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Receivers {
     pub(crate) ports: Box<[PortId]>,
     /// One BitString for each set in use.
     pub(crate) sets: Box<[(u16, BitString)]>,
+    pub(crate) tunnels: Box<[Tunnel]>,
+    /// Absent if the tunnels are under none.
+    pub(crate) limits: Option<Box<Limits>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Limits {
+    /// Of the requests that match the flow, each once.
+    pub buckets: Box<[Bucket]>,
+    pub branches: Box<[Guarded]>,
+    /// The source VPC's own.
+    pub cap: Option<Bucket>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Guarded {
+    pub tunnels: Range<usize>,
+    /// The buckets of which one has to admit a packet. With none, every packet goes.
+    pub guards: Box<[u16]>,
+}
+
+/// Tunnels that the same requests lead to: one hop, or the members of one target.
+#[derive(Clone, Debug, Default)]
+pub struct Branch {
+    pub tunnels: Vec<Tunnel>,
+    /// Each request's bucket, or `None` if it has no limit.
+    pub requests: Vec<Option<Bucket>>,
 }
 
 impl Receivers {
@@ -27,7 +60,33 @@ impl Receivers {
         for (set, bit) in routers.into_iter().map(|id| length.locate(id)) {
             sets.entry(set).or_insert_with(|| BitString::empty(length)).set(bit);
         }
-        Self { ports: ports.into(), sets: sets.into_iter().collect() }
+        Self { ports: ports.into(), sets: sets.into_iter().collect(), ..Self::default() }
+    }
+
+    /// A branch gets a packet if any of its requests admits it, and `cap` does too.
+    pub fn in_overlay(branches: impl IntoIterator<Item = Branch>, cap: Option<Bucket>) -> Self {
+        let (mut tunnels, mut guarded, mut buckets) = (Vec::new(), Vec::new(), Vec::new());
+        let mut numbers = HashMap::new();
+        for branch in branches {
+            let is_free = branch.requests.contains(&None);
+            let guards = branch.requests.into_iter().flatten().map(|bucket| {
+                *numbers.entry(bucket.address()).or_insert_with(|| {
+                    buckets.push(bucket);
+                    u16::try_from(buckets.len() - 1).unwrap_or(u16::MAX)
+                })
+            });
+            // Collected even for a free branch, since every request that matches is charged.
+            let guards = Some(guards.collect()).filter(|_| !is_free).unwrap_or_default();
+            let start = tunnels.len();
+            tunnels.extend(branch.tunnels);
+            if start < tunnels.len() {
+                guarded.push(Guarded { tunnels: start..tunnels.len(), guards });
+            }
+        }
+        let is_limited = cap.is_some() || !buckets.is_empty();
+        let limits =
+            is_limited.then(|| Limits { buckets: buckets.into(), branches: guarded.into(), cap });
+        Self { tunnels: tunnels.into(), limits: limits.map(Box::new), ..Self::default() }
     }
 
     pub fn ports(&self) -> &[PortId] {
@@ -38,8 +97,12 @@ impl Receivers {
         self.sets.iter().flat_map(|(set, bits)| bits.bfr_ids(*set))
     }
 
+    pub fn tunnels(&self) -> &[Tunnel] {
+        &self.tunnels
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.ports.is_empty() && self.sets.is_empty()
+        self.ports.is_empty() && self.sets.is_empty() && self.tunnels.is_empty()
     }
 }
 

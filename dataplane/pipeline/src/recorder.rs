@@ -14,6 +14,8 @@ pub struct Recorder {
     pub counted: Vec<(CounterIndex, usize)>,
     /// What [`Sink::turn`] answers.
     pub turn: usize,
+    /// What [`Sink::now`] answers.
+    pub now: u64,
 }
 
 impl Sink for Recorder {
@@ -47,7 +49,7 @@ impl Sink for Recorder {
         self.control.push((port, subject, frame));
     }
 
-    fn new_source(&mut self, port: PortId, subject: Subject, _: u64, packet: &[u8]) -> bool {
+    fn report(&mut self, port: PortId, subject: Subject, _: u64, packet: &[u8]) -> bool {
         self.control.push((port, subject, packet.to_vec()));
         true
     }
@@ -60,6 +62,10 @@ impl Sink for Recorder {
 
     fn count_drop(&mut self, port: PortId, reason: DropReason) {
         self.drops.push((port, reason));
+    }
+
+    fn now(&self) -> u64 {
+        self.now
     }
 
     fn turn(&self) -> usize {

@@ -5,12 +5,12 @@ use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use fanwire_packet::bier::{self, BierHeader};
-use fanwire_packet::ethernet::LinkHeader;
-use fanwire_packet::{DropReason, MacAddr, PortId, ipv4};
+use fanwire_packet::ethernet::{self, LinkHeader};
+use fanwire_packet::{DropReason, MacAddr, PortId, ipv4, vxlan};
 
 use crate::bift::{Hop, Set};
 use crate::classify::Multicast;
-use crate::{Header, Receivers, Sink, Tables};
+use crate::{Header, NextHop, NextHops, Receivers, Sink, Tables, Tunnel};
 
 /// A BitString on the stack, in the word order of [`fanwire_packet::BitString`].
 #[derive(Clone, Copy)]
@@ -123,13 +123,46 @@ impl<'a, S: Sink> Replicator<'a, S> {
     #[inline(always)]
     pub(crate) fn deliver(&mut self, ports: &[PortId], group: Ipv4Addr, last: bool) {
         let destination = MacAddr::for_ipv4_group(group);
-        let mut index = first_of(ports.len(), self.sink.turn());
-        for left in (0..ports.len()).rev() {
-            let port = ports[index];
-            index = if index + 1 == ports.len() { 0 } else { index + 1 };
+        for (&port, is_final) in in_turn(ports, self.sink.turn()) {
             if port != self.from {
                 let header = self.tables.ports.multicast_header(port, destination);
-                self.send_ip(port, &header, self.tables.ports[port].mtu, last && left == 0);
+                self.send_ip(port, &header, self.tables.ports[port].mtu, last && is_final);
+            }
+        }
+    }
+
+    /// Sends the inner Ethernet frame through each tunnel but the one to `except`. `last` says that
+    /// no other copies follow.
+    #[inline(always)]
+    pub(crate) fn tunnel(
+        &mut self,
+        next_hops: &NextHops,
+        tunnels: &[Tunnel],
+        except: Option<Ipv4Addr>,
+        packet: &Multicast,
+        last: bool,
+    ) {
+        let (inner_len, entropy, dscp) = (self.length as u16, packet.entropy(), packet.dscp);
+        for (tunnel, is_final) in in_turn(tunnels, self.sink.turn()) {
+            if Some(tunnel.address) == except {
+                continue;
+            }
+            let varying = vxlan::Varying { vni: tunnel.vni, inner_len, entropy, dscp };
+            let sent = match next_hops.get(tunnel.next_hop) {
+                Some(hop) if inner_len <= hop.frame_mtu => {
+                    self.sink.emit(
+                        hop.port,
+                        &(&hop.outer, varying),
+                        &mut self.payload,
+                        last && is_final,
+                    );
+                    Ok(())
+                }
+                Some(hop) => tunnel_fragments(self.sink, hop, varying, &self.payload),
+                None => Err(DropReason::UnresolvedNextHop),
+            };
+            if let Err(reason) = sent {
+                self.count_drop(reason);
             }
         }
     }
@@ -221,6 +254,36 @@ fn send_fragments(
 ) -> Result<(), DropReason> {
     ipv4::fragment(packet, mtu.into(), |ip_header, data| {
         sink.emit_bytes(port, &(header, ip_header), data)
+    })
+}
+
+/// The inner packet is cut, since an endpoint must not fragment the outer one (RFC 7348 §4.3).
+#[cold]
+fn tunnel_fragments(
+    sink: &mut impl Sink,
+    hop: &NextHop,
+    varying: vxlan::Varying,
+    frame: &[u8],
+) -> Result<(), DropReason> {
+    let (link, packet) =
+        frame.split_at_checked(ethernet::HEADER_LEN).ok_or(DropReason::FrameTruncated)?;
+    ipv4::fragment(
+        packet,
+        usize::from(hop.frame_mtu).saturating_sub(link.len()),
+        |ip_header, data| {
+            let inner_len = (link.len() + ip_header.len() + data.len()) as u16;
+            let outer = (&hop.outer, vxlan::Varying { inner_len, ..varying });
+            sink.emit_bytes(hop.port, &(&(&outer, link), ip_header), data);
+        },
+    )
+}
+
+/// Every receiver, from the one whose turn it is, and whether it comes last.
+#[inline(always)]
+fn in_turn<T>(receivers: &[T], turn: usize) -> impl Iterator<Item = (&T, bool)> {
+    let (count, first) = (receivers.len(), first_of(receivers.len(), turn));
+    (first..first + count).map(move |index| {
+        (&receivers[if index < count { index } else { index - count }], index + 1 == first + count)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use fanwire_packet::ethernet::LinkHeader;
-use fanwire_packet::{DropReason, PortId};
+use fanwire_packet::{DropReason, PortId, vxlan};
 
 use crate::CounterIndex;
 
@@ -22,6 +22,8 @@ pub enum Subject {
         /// It went to someone, so that it is no drop if no router answers.
         forwarded: bool,
     },
+    /// A copy of the outer IP packet alone, from a VTEP that the control thread does not know yet.
+    NewVtep,
 }
 
 impl Subject {
@@ -33,7 +35,7 @@ impl Subject {
             Self::Isis => 0,
             Self::Igmp => 1,
             Self::Host => 2,
-            Self::NewSource { .. } => 3,
+            Self::NewSource { .. } | Self::NewVtep => 3,
         }
     }
 }
@@ -62,6 +64,18 @@ impl Header for LinkHeader {
     #[inline(always)]
     fn write(&self, out: &mut [u8]) {
         LinkHeader::write(self, out);
+    }
+}
+
+impl Header for (&vxlan::Encapsulation, vxlan::Varying) {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut [u8]) {
+        self.0.write(out, self.1);
     }
 }
 
@@ -100,8 +114,9 @@ pub trait Sink {
 
     fn to_control(&mut self, port: PortId, subject: Subject, frame: Self::Frame);
 
-    /// Reports a source by its IP packet and its flow's hash. Returns whether the control thread will get it.
-    fn new_source(&mut self, port: PortId, subject: Subject, hash: u64, packet: &[u8]) -> bool;
+    /// Reports a new source or VTEP, which `hash` stands for.
+    /// Returns whether the control thread will get it.
+    fn report(&mut self, port: PortId, subject: Subject, hash: u64, packet: &[u8]) -> bool;
 
     fn count_received(&mut self, port: PortId, bytes: usize);
 
@@ -109,6 +124,9 @@ pub trait Sink {
 
     /// A packet, or one copy of it, was lost.
     fn count_drop(&mut self, port: PortId, reason: DropReason);
+
+    /// Nanoseconds on a clock that all workers share. Read once a burst for each rate limit.
+    fn now(&self) -> u64;
 
     fn prefetch<T>(&self, _soon_read: &T) {}
 

@@ -21,6 +21,8 @@ pub struct DeviceSpec {
     pub queues: Option<u16>,
     /// Of those of its ports that do not take the device's own.
     pub macs: Vec<MacAddr>,
+    /// Whether it carries only VXLAN, whose flows differ by their outer source port.
+    pub is_underlay: bool,
 }
 
 pub struct OpenDevice {
@@ -218,6 +220,7 @@ fn open_device(
         mtu: spec.mtu,
         descriptors: spec.descriptors(),
         receive_pool,
+        hash_udp_ports: spec.is_underlay,
         promiscuous: spec.macs.iter().any(|mac| mac.0 != info.mac),
     };
     Ok(OpenDevice { dpdk: probed.start(&settings).map_err(failed)?, name: device })

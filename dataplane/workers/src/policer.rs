@@ -26,7 +26,7 @@ pub(crate) struct Policer {
 
 impl Policer {
     pub(crate) fn new(ports: usize) -> Self {
-        // In the order of `Subject::kind`: IS-IS, IGMP, ARP and ping, new sources.
+        // In the order of `Subject::kind`: IS-IS, IGMP, ARP and ping, new sources and VTEPs.
         let buckets = [(20_000, 2_000), (10_000, 2_000), (2_000, 200), (50_000, 10_000)]
             .map(|(per_second, burst)| TokenBucket::new(per_second, burst));
         Self { buckets: vec![buckets; ports], recent_sources: vec![None; RECENT_SOURCES].into() }

@@ -1,6 +1,7 @@
 //! The pipeline's sink in a worker: the only one that knows mbufs.
 
 use std::ops::{Deref, Range};
+use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,9 @@ const BULK: usize = 64;
 const SHARE_FROM_BYTES: usize = 256;
 /// Longer than a worker that shares its core waits for it.
 const WAIT_FOR_WORKER: Duration = Duration::from_millis(200);
+
+/// One for the process, since buckets outlive workers.
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub(crate) enum Payload {
     Unique(Mbuf),
@@ -57,6 +61,7 @@ pub(crate) struct BufferSink<'a> {
     policer: Policer,
     has_mail_for_control: bool,
     turn: usize,
+    epoch: Instant,
 }
 
 impl<'a> BufferSink<'a> {
@@ -79,6 +84,7 @@ impl<'a> BufferSink<'a> {
             spent: ArrayVec::new(),
             has_mail_for_control: false,
             turn: 0,
+            epoch: *EPOCH,
         }
     }
 
@@ -253,7 +259,7 @@ impl Sink for BufferSink<'_> {
 
     /// A report that is not made is no drop: the packet itself is forwarded or counted, and the
     /// flow's next one is reported again.
-    fn new_source(&mut self, port: PortId, subject: Subject, hash: u64, packet: &[u8]) -> bool {
+    fn report(&mut self, port: PortId, subject: Subject, hash: u64, packet: &[u8]) -> bool {
         let now = Instant::now();
         if !self.policer.is_news(hash, now) || !self.policer.admits(port, subject, now) {
             return false;
@@ -276,6 +282,10 @@ impl Sink for BufferSink<'_> {
     #[inline(always)]
     fn count_drop(&mut self, port: PortId, reason: DropReason) {
         self.counters.count_drop(port, reason);
+    }
+
+    fn now(&self) -> u64 {
+        self.epoch.elapsed().as_nanos() as u64
     }
 
     #[inline(always)]

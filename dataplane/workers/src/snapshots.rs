@@ -46,7 +46,7 @@ mod tests {
     fn a_counter_is_free_only_when_every_snapshot_that_could_name_it_is_gone() {
         let snapshot = || {
             let (ports, flows) = (Arc::new(Ports::new(Vec::new())), FlowTable::new(0));
-            Arc::new(Tables { ports, bift: None, flows, keeps_first_packets: false })
+            Arc::new(Tables { ports, bift: None, overlay: None, flows, keeps_first_packets: false })
         };
         let [oldest, in_use, newest] = [snapshot(), snapshot(), snapshot()];
         let newest_is_alive = Arc::downgrade(&newest.ports);

@@ -34,6 +34,8 @@ pub struct DeviceSettings {
     /// Of each queue. The driver may round it.
     pub descriptors: u16,
     pub receive_pool: Mempool,
+    /// Whether to spread by UDP ports too, which parts fragments from the rest of their flow.
+    pub hash_udp_ports: bool,
     /// Whether frames for MACs other than the device's own are wanted. All multicast always is.
     pub promiscuous: bool,
 }
@@ -66,7 +68,7 @@ pub struct ProbedDevice {
     port: Port,
     info: DeviceInfo,
     claimed_max_mtu: u16,
-    ip_hashes: u64,
+    hashes: u64,
 }
 
 impl ProbedDevice {
@@ -106,16 +108,16 @@ impl ProbedDevice {
         };
         taken.push(name.to_owned());
         let claimed_max_mtu = claimed_max_mtu(&raw);
-        let ip_hashes = raw.flow_type_rss_offloads & sys::FANWIRE_RSS_IP;
+        let hashes = raw.flow_type_rss_offloads;
         let info = DeviceInfo {
             mac: mac.addr_bytes,
             max_queues: raw.max_rx_queues.min(raw.max_tx_queues),
             max_mtu: if quirks::understates_mtu(&driver) { u16::MAX } else { claimed_max_mtu },
             sends_chains: raw.tx_offload_capa & sys::FANWIRE_TX_MULTI_SEGS != 0,
-            hashes_ip: ip_hashes != 0,
+            hashes_ip: hashes & sys::FANWIRE_RSS_IP != 0,
             driver,
         };
-        Ok(Self { port: Port { id, made_promiscuous: false }, info, claimed_max_mtu, ip_hashes })
+        Ok(Self { port: Port { id, made_promiscuous: false }, info, claimed_max_mtu, hashes })
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -140,9 +142,9 @@ impl ProbedDevice {
             conf.txmode.offloads = sys::FANWIRE_TX_MULTI_SEGS;
         }
         if settings.queues > 1 && self.info.hashes_ip {
-            // By addresses alone, so that fragments stay with their flow.
+            let ports = if settings.hash_udp_ports { sys::FANWIRE_RSS_UDP } else { 0 };
             conf.rxmode.mq_mode = sys::RTE_ETH_MQ_RX_RSS;
-            conf.rx_adv_conf.rss_conf.rss_hf = self.ip_hashes;
+            conf.rx_adv_conf.rss_conf.rss_hf = self.hashes & (sys::FANWIRE_RSS_IP | ports);
         }
         let (id, queues, pool) = (self.port.id, settings.queues, settings.receive_pool.raw());
         let (mut rx, mut tx) = (settings.descriptors, settings.descriptors);

@@ -1,5 +1,10 @@
 //! Routers and their pipelines on a virtual clock.
 
+mod cloud;
 mod membership;
 mod network;
+mod node;
+mod overlay;
+mod rate_limits;
+mod regions;
 mod senders;

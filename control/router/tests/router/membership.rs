@@ -16,7 +16,7 @@ fn an_eager_join_delivers_the_very_first_packet_and_a_query_draws_nothing() {
     network.pass(3.0);
     assert_eq!(network.advertised(), ["a query", "c join"]);
     assert_eq!((network.data_at(B), network.data_at(C)), (vec![], vec![&b"first"[..]]));
-    assert_eq!(network.nodes[B].asked, 0);
+    assert_eq!(network.asked[B], 0);
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn on_query_a_router_speaks_only_while_it_is_asked() {
     network.send(A, host(A, 2), GROUP, b"first");
     network.pass(0.05);
     assert_eq!(network.advertised(), ["a query", "c join"]);
-    assert_eq!([B, C].map(|router| network.nodes[router].asked), [2, 0]);
+    assert_eq!([B, C].map(|router| network.asked[router]), [2, 0]);
     network.pass(1.3);
     assert_eq!(network.advertised(), ["a query", "c join", "b leave"]);
     network.pass(28.0);
@@ -106,9 +106,8 @@ fn included_sources_are_signalled_and_excluded_ones_are_filtered_at_the_egress()
     assert_eq!(network.advertised(), ["c join", "b join 198.18.0.2"]);
     network.send(A, wanted, GROUP, b"");
     network.send(A, other, GROUP, b"");
-    let got = |router: usize| {
-        Vec::from_iter(network.nodes[router].delivered.iter().map(|it| (it.0, it.1)))
-    };
+    let got =
+        |router: usize| Vec::from_iter(network.delivered[router].iter().map(|it| (it.0, it.1)));
     assert_eq!(got(B), [(LAN, wanted)]);
     assert_eq!(got(C), [(SECOND_LAN, wanted), (LAN, other)]);
     assert_eq!(network.nodes[B].drops, []);
@@ -122,10 +121,10 @@ fn a_bit_is_set_only_while_its_router_is_reachable() {
         Vec::from_iter(flows[0].bfr_ids.iter().map(|id| id.get()))
     };
     assert_eq!(bits(&network), [2, 3]);
-    network.nodes[C].is_cut_off = true;
+    network.is_cut_off[C] = true;
     network.pass(40.0);
     assert_eq!(bits(&network), [2]);
-    network.nodes[C].is_cut_off = false;
+    network.is_cut_off[C] = false;
     network.pass(10.0);
     assert_eq!(bits(&network), [2, 3]);
 }

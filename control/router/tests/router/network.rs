@@ -1,16 +1,16 @@
 //! Three routers in a line, a - b - c, each with two LANs. Frames take no time and are never lost.
 
-use std::collections::{HashMap, VecDeque};
 use std::net::{Ipv4Addr, SocketAddrV4};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use fanwire_api::views::MembershipKind;
 use fanwire_listeners::{Family, Igmp, Message, Record, RecordKind};
 use fanwire_packet::ethernet::{self, LinkHeader};
 use fanwire_packet::ipv4::{self, Ipv4Header};
-use fanwire_packet::{DropReason, MacAddr, PortId, udp};
-use fanwire_pipeline::{CounterIndex, Recorder, Tables, Traffic};
-use fanwire_router::{Output, Router, Seeds};
+use fanwire_packet::{MacAddr, PortId, udp};
+
+use crate::node::Node;
+pub use crate::node::Simulation;
 
 pub const A: usize = 0;
 pub const B: usize = 1;
@@ -26,28 +26,14 @@ pub fn host(router: usize, number: u8) -> Ipv4Addr {
     Ipv4Addr::new(198, 18, router as u8, number)
 }
 
-pub struct Node {
-    pub router: Router,
-    tables: Tables,
-    counters: HashMap<CounterIndex, Traffic>,
-    pub drops: Vec<DropReason>,
-    /// The LAN, the sender and the data of each datagram delivered.
-    pub delivered: Vec<(PortId, Ipv4Addr, Vec<u8>)>,
-    /// Group-specific queries sent to hosts.
-    pub asked: usize,
-    pub is_cut_off: bool,
-}
-
-impl Node {
-    pub fn reader(&self) -> impl Fn(CounterIndex) -> Traffic {
-        |counter| self.counters.get(&counter).copied().unwrap_or_default()
-    }
-}
-
 pub struct Network {
     pub now: Instant,
     pub nodes: Vec<Node>,
-    in_flight: VecDeque<(usize, PortId, Vec<u8>)>,
+    /// For each router, the LAN, the sender and the data of each datagram delivered.
+    pub delivered: [Vec<(PortId, Ipv4Addr, Vec<u8>)>; 3],
+    /// For each router, the group-specific queries sent to hosts.
+    pub asked: [usize; 3],
+    pub is_cut_off: [bool; 3],
 }
 
 impl Network {
@@ -65,34 +51,12 @@ impl Network {
                   isis: {{net: 49.0001.0000.0000.000{id}.00}},
                   bier: {{bfr-id: {id}, prefix: 203.0.113.{id}, membership: {{{membership}}}}}}}"
             );
-            let config = fanwire_config::parse_gateway(name, &text).expect("a valid file");
-            let router = Router::new(config, |_| MacAddr([0; 6]), Seeds::default(), now);
-            let (counters, drops, delivered) = Default::default();
-            let tables = router.tables().clone();
-            Node { router, tables, counters, drops, delivered, asked: 0, is_cut_off: false }
+            Node::new(&text, now)
         });
-        let mut network = Self { now, nodes: nodes.collect(), in_flight: VecDeque::new() };
+        let (delivered, asked, is_cut_off) = Default::default();
+        let mut network = Self { now, nodes: nodes.collect(), delivered, asked, is_cut_off };
         network.pass(5.0);
         network
-    }
-
-    /// Runs every timer in the next so many seconds.
-    pub fn pass(&mut self, seconds: f64) {
-        let end = self.now + Duration::from_secs_f64(seconds);
-        loop {
-            self.settle();
-            if self.now == end {
-                return;
-            }
-            let deadlines =
-                self.nodes.iter().filter_map(|node| node.router.next_deadline(self.now));
-            let next = deadlines.fold(end, Instant::min);
-            assert!(
-                next > self.now,
-                "a deadline that has passed would keep the control thread spinning"
-            );
-            self.now = next;
-        }
     }
 
     pub fn send(&mut self, router: usize, source: Ipv4Addr, group: Ipv4Addr, data: &[u8]) {
@@ -131,60 +95,14 @@ impl Network {
     }
 
     pub fn data_at(&self, router: usize) -> Vec<&[u8]> {
-        self.nodes[router].delivered.iter().map(|(.., data)| &data[..]).collect()
+        self.delivered[router].iter().map(|(.., data)| &data[..]).collect()
     }
 
     fn inject(&mut self, router: usize, port: PortId, group: Ipv4Addr, packet: &[u8]) {
         let link =
             LinkHeader::new(MacAddr::for_ipv4_group(group), MacAddr([2; 6]), None, ethernet::IPV4);
-        self.in_flight.push_back((router, port, link.frame(packet)));
+        self.nodes[router].receive(self.now, port, link.frame(packet));
         self.settle();
-    }
-
-    fn settle(&mut self) {
-        loop {
-            (0..self.nodes.len()).for_each(|index| self.run_control(index));
-            let Some((index, port, frame)) = self.in_flight.pop_front() else { return };
-            self.run_pipeline(index, port, frame);
-        }
-    }
-
-    fn run_control(&mut self, index: usize) {
-        let Node { router, counters, .. } = &mut self.nodes[index];
-        router.advance(self.now, &|counter| counters.get(&counter).copied().unwrap_or_default());
-        while let Some(output) = self.nodes[index].router.poll_output() {
-            let node = &mut self.nodes[index];
-            match output {
-                Output::Send(port, frame) => self.transmit(index, port, frame),
-                Output::Drop(_, reason) => node.drops.push(reason),
-                Output::Publish { tables, unnamed } => {
-                    node.tables = tables;
-                    for counter in unnamed {
-                        let reading = node.reader()(counter);
-                        node.router.reuse_counter(counter, reading);
-                    }
-                }
-            }
-        }
-    }
-
-    fn run_pipeline(&mut self, index: usize, port: PortId, frame: Vec<u8>) {
-        let (node, mut sink) = (&mut self.nodes[index], Recorder::default());
-        let device = node.tables.ports[port].device;
-        fanwire_pipeline::process(
-            &node.tables,
-            device,
-            &mut [frame].into_iter().collect(),
-            &mut sink,
-        );
-        node.drops.extend(sink.drops.iter().map(|(_, reason)| *reason));
-        for (counter, _) in sink.counted {
-            node.counters.entry(counter).or_default().packets += 1;
-        }
-        for (port, subject, frame) in sink.control {
-            node.router.handle_frame(self.now, port, subject, &frame);
-        }
-        sink.sent.into_iter().for_each(|(port, frame)| self.transmit(index, port, frame));
     }
 
     fn transmit(&mut self, index: usize, port: PortId, frame: Vec<u8>) {
@@ -192,19 +110,40 @@ impl Network {
             LEFT => (index.wrapping_sub(1), RIGHT),
             RIGHT => (index + 1, LEFT),
             _ => {
-                let node = &mut self.nodes[index];
                 match Ipv4Header::split(&frame[ethernet::HEADER_LEN..]) {
                     Ok((ip, data)) if ip.protocol == ipv4::UDP => {
-                        node.delivered.push((port, ip.source(), data[udp::HEADER_LEN..].to_vec()));
+                        self.delivered[index].push((
+                            port,
+                            ip.source(),
+                            data[udp::HEADER_LEN..].to_vec(),
+                        ));
                     }
-                    Ok((ip, _)) if ip.destination() == GROUP => node.asked += 1,
+                    Ok((ip, _)) if ip.destination() == GROUP => self.asked[index] += 1,
                     _ => {}
                 }
                 return;
             }
         };
-        if [index, peer].iter().all(|end| self.nodes.get(*end).is_some_and(|it| !it.is_cut_off)) {
-            self.in_flight.push_back((peer, peer_port, frame));
+        if self.is_cut_off.get(peer) == Some(&false) && !self.is_cut_off[index] {
+            self.nodes[peer].receive(self.now, peer_port, frame);
+        }
+    }
+}
+
+impl Simulation for Network {
+    fn now(&mut self) -> &mut Instant {
+        &mut self.now
+    }
+
+    fn nodes(&mut self) -> impl Iterator<Item = &mut Node> {
+        self.nodes.iter_mut()
+    }
+
+    fn settle(&mut self) {
+        while let Some(index) = self.nodes.iter().position(|node| !node.sent.is_empty()) {
+            for (port, frame) in std::mem::take(&mut self.nodes[index].sent) {
+                self.transmit(index, port, frame);
+            }
         }
     }
 }

@@ -53,7 +53,13 @@ pub fn settings(bfr_id: u16) -> BiftSettings {
 pub fn tables(ports: Vec<Port>, settings: BiftSettings, neighbors: &[Neighbor]) -> Tables {
     let ports = Ports::new(ports);
     let bift = Some(Arc::new(Bift::new(settings, neighbors, &ports)));
-    Tables { ports: ports.into(), bift, flows: FlowTable::new(1), keeps_first_packets: false }
+    Tables {
+        ports: ports.into(),
+        bift,
+        overlay: None,
+        flows: FlowTable::new(1),
+        keeps_first_packets: false,
+    }
 }
 
 /// BFR-id 9, with 1 and 2 to the west and 3 and 257 to the east.

@@ -8,7 +8,8 @@ use fanwire_config::Gateway;
 use fanwire_packet::{BfrId, Channel, DropReason, PortId, TokenBucket};
 use fanwire_pipeline::Traffic;
 
-use crate::{in_group, layout};
+use super::in_group;
+use crate::layout;
 
 /// How long a first packet waits for routers to answer: time for their hosts' reports, and not so
 /// long that it is stale.

@@ -1,90 +1,14 @@
-//! The rest of the BIER domain: the way to each router, and what each has joined.
+//! The way to each router, from IS-IS or from `bier.static`.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::net::IpAddr;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
-use fanwire_config::{Bier, Gateway, Role, StaticTable};
+use fanwire_config::{Bier, Gateway, Role};
 use fanwire_isis::{self as isis, Isis, SystemId};
-use fanwire_packet::{BfrId, Channel, PortId};
+use fanwire_packet::PortId;
 use fanwire_pipeline::{BiftSettings, Neighbor};
 
-use crate::{in_group, layout};
-
-/// A router that wants a channel.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Joiner {
-    Static(BfrId),
-    Advertised(SystemId),
-}
-
-/// Other routers' joins.
-#[derive(Default)]
-pub(crate) struct RemoteJoins {
-    joiners: BTreeMap<Channel, BTreeSet<Joiner>>,
-    /// Of the routers that are reachable and have one.
-    bfr_ids: HashMap<SystemId, BfrId>,
-}
-
-impl RemoteJoins {
-    pub(crate) fn from_static(table: &StaticTable, own: Option<BfrId>) -> Self {
-        let mut joins = Self::default();
-        for flow in &table.flows {
-            let others = || flow.bfr_ids.iter().filter(|id| Some(*id) != own).map(Joiner::Static);
-            for channel in flow.channels() {
-                joins.joiners.entry(channel).or_default().extend(others());
-            }
-        }
-        joins
-    }
-
-    pub(crate) fn set(&mut self, channel: Channel, router: SystemId, present: bool) {
-        let joiners = self.joiners.entry(channel).or_default();
-        if present {
-            joiners.insert(Joiner::Advertised(router));
-        } else {
-            joiners.remove(&Joiner::Advertised(router));
-        }
-        if joiners.is_empty() {
-            self.joiners.remove(&channel);
-        }
-    }
-
-    /// Takes up new routes. Returns the channels whose routers they change, which a mere change of
-    /// path leaves empty.
-    pub(crate) fn renumber(&mut self, routes: &[isis::Route]) -> Vec<Channel> {
-        let numbered = routes.iter().filter_map(|route| Some((route.system_id, route.bfr_id?)));
-        let before = std::mem::replace(&mut self.bfr_ids, numbered.collect());
-        if before == self.bfr_ids {
-            return Vec::new();
-        }
-        let has_changed = |joiner: &Joiner| matches!(joiner, Joiner::Advertised(it) if before.get(it) != self.bfr_ids.get(it));
-        let changed = self.joiners.iter().filter(|(_, joiners)| joiners.iter().any(has_changed));
-        changed.map(|(channel, _)| *channel).collect()
-    }
-
-    /// Those that joined the channel itself, and those that joined its whole group.
-    pub(crate) fn routers_wanting(&self, channel: Channel) -> impl Iterator<Item = BfrId> {
-        let whole_group = channel.source.map(|_| Channel::any_source(channel.group));
-        let joined = [Some(channel), whole_group].into_iter().flatten();
-        joined.filter_map(|it| self.joiners.get(&it)).flatten().filter_map(|joiner| match joiner {
-            Joiner::Static(id) => Some(*id),
-            Joiner::Advertised(router) => self.bfr_ids.get(router).copied(),
-        })
-    }
-
-    pub(crate) fn contains(&self, channel: Channel) -> bool {
-        self.joiners.contains_key(&channel)
-    }
-
-    pub(crate) fn channels(&self) -> impl Iterator<Item = Channel> {
-        self.joiners.keys().copied()
-    }
-
-    pub(crate) fn channels_of(&self, group: IpAddr) -> impl Iterator<Item = Channel> {
-        in_group(&self.joiners, group).map(|(channel, _)| *channel)
-    }
-}
+use crate::layout;
 
 pub(crate) fn bift_settings(bier: &Bier) -> BiftSettings {
     BiftSettings {

@@ -8,8 +8,8 @@ use fanwire_config::Joins;
 use fanwire_isis::{Entry, EntryKind, Isis};
 use fanwire_packet::{Channel, TokenBucket};
 
-use crate::in_group;
-use crate::interest::Interest;
+use super::access::AccessPorts;
+use super::in_group;
 
 /// Refusals and the ends of leaves fall on multiples of this, so that many share one LSP.
 const BATCH: Duration = Duration::from_millis(100);
@@ -99,11 +99,11 @@ impl Membership {
         &mut self,
         now: Instant,
         isis: &mut Isis,
-        interest: &Interest,
+        access: &AccessPorts,
         group: IpAddr,
     ) {
         let speaks = self.joins == Joins::Eager || self.asked.contains_key(&group);
-        let wanted = if speaks { interest.channels_wanted(group) } else { BTreeSet::new() };
+        let wanted = if speaks { access.channels_wanted(group) } else { BTreeSet::new() };
         if !wanted.is_empty() {
             self.to_ask.remove(&group);
         }
@@ -127,14 +127,14 @@ impl Membership {
         &mut self,
         now: Instant,
         isis: &mut Isis,
-        interest: &mut Interest,
+        access: &mut AccessPorts,
     ) {
         while !self.to_ask.is_empty()
             && self.ask_rate.take(now)
             && let Some(group) = self.to_ask.pop_first()
         {
             if self.asking.insert(group) {
-                let due = self.in_batch(interest.ask(now, group));
+                let due = self.in_batch(access.ask(now, group));
                 self.timers.insert((due, Timer::HostsHaveAnswered(group)));
             }
         }
@@ -145,8 +145,7 @@ impl Membership {
                 Timer::LeaveEnds(channel) => self.fall_silent(now, isis, channel),
                 Timer::HostsHaveAnswered(group) => {
                     self.asking.remove(&group);
-                    if self.asked.contains_key(&group) && interest.channels_wanted(group).is_empty()
-                    {
+                    if self.asked.contains_key(&group) && access.channels_wanted(group).is_empty() {
                         self.leave(now, isis, Channel::any_source(group));
                     }
                 }

@@ -1,0 +1,54 @@
+//! What other threads ask of the control thread.
+
+use std::sync::mpsc;
+use std::thread::{self, Thread};
+
+use crossbeam::channel::{self, Receiver, Sender};
+use fanwire_api::Topic;
+use fanwire_api::state::GatewayState;
+use tokio::sync::oneshot;
+
+use crate::kernel::KernelDrops;
+use crate::overlay::Status;
+use crate::show::Rows;
+
+pub(crate) enum Message {
+    Show {
+        topic: Topic,
+        elsewhere: Elsewhere,
+        answer: oneshot::Sender<Rows>,
+    },
+    /// `applied` is told once the workers have the new tables.
+    Apply {
+        state: Box<GatewayState>,
+        applied: mpsc::Sender<()>,
+    },
+    Stop,
+}
+
+/// What `show` needs that the control thread could block on.
+pub(crate) struct Elsewhere {
+    /// By device.
+    pub kernel_drops: Vec<KernelDrops>,
+    pub controller: Option<Status>,
+}
+
+#[derive(Clone)]
+pub(crate) struct ToControl {
+    messages: Sender<Message>,
+    thread: Thread,
+}
+
+impl ToControl {
+    /// Call it on the control thread. Each sender waits for its answer, which bounds the queue.
+    pub(crate) fn new() -> (Self, Receiver<Message>) {
+        let (messages, receiver) = channel::unbounded();
+        (Self { messages, thread: thread::current() }, receiver)
+    }
+
+    pub(crate) fn tell(&self, message: Message) {
+        // It fails only if the gateway is stopping already.
+        let _ = self.messages.send(message);
+        self.thread.unpark();
+    }
+}

@@ -1,0 +1,191 @@
+//! Following a controller: dial it, take its state if that is safe, keep it on disk and confirm it.
+
+use std::sync::{Mutex, MutexGuard, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use fanwire_api::http::ControllerClient;
+use fanwire_api::state::{DesiredState, MAX_ENTRIES, Revision, SyncRequest};
+use fanwire_api::views::Alarm;
+
+use super::files::StateDir;
+use crate::message::{Message, ToControl};
+
+const REDIAL_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Default)]
+pub(crate) struct Status {
+    /// Why the last call failed, or that none has been answered yet.
+    pub unreachable: Option<String>,
+    /// What the workers forward by.
+    pub running: Option<Revision>,
+    /// What a restart would find. Only this is confirmed, or a restart could undo a withdrawal.
+    pub stored: Option<Revision>,
+    pub refused: Option<Revision>,
+    /// Why the last state was not taken, or not stored.
+    pub fault: Option<String>,
+}
+
+impl Status {
+    pub(crate) fn alarms(&self) -> impl Iterator<Item = Alarm> {
+        let refused = self.refused.as_ref().map(|Revision { store, revision }| {
+            format!(
+                "revision {revision} of store {store} is older than this gateway's, or from another \
+                 store; `fanwire adopt` takes it"
+            )
+        });
+        let all = [
+            ("controller_unreachable", self.unreachable.clone()),
+            ("state_refused", refused),
+            ("state_not_stored", self.fault.clone()),
+        ];
+        all.into_iter()
+            .filter_map(|(name, detail)| Some(Alarm { name: name.into(), detail: detail? }))
+    }
+}
+
+/// Makes a client from the token file as it is now, so that a new token needs no restart.
+pub(crate) type Dial = Box<dyn Fn() -> Result<ControllerClient, String> + Send + Sync>;
+
+pub(crate) struct Follower {
+    gateway: String,
+    dial: Dial,
+    dir: StateDir,
+    control: ToControl,
+    /// Held while a state is being taken, with the one that waits for `fanwire adopt`.
+    refused: Mutex<Option<DesiredState>>,
+    status: Mutex<Status>,
+}
+
+impl Follower {
+    pub(crate) fn new(
+        gateway: String,
+        dial: Dial,
+        dir: StateDir,
+        stored: Option<Revision>,
+        control: ToControl,
+    ) -> Self {
+        let unreachable = Some("it has not answered yet".into());
+        let status = Status { unreachable, running: stored.clone(), stored, ..Status::default() };
+        Self { gateway, dial, dir, control, refused: Mutex::new(None), status: Mutex::new(status) }
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        lock(&self.status).clone()
+    }
+
+    /// Runs for as long as the process does.
+    pub(crate) fn follow(&self) {
+        loop {
+            let failure = (self.dial)().map_or_else(|failure| failure, |client| self.poll(&client));
+            if lock(&self.status).unreachable.replace(failure.clone()).as_ref() != Some(&failure) {
+                tracing::warn!(
+                    cause = failure,
+                    "no answer from the controller; forwarding goes on"
+                );
+            }
+            thread::sleep(REDIAL_AFTER);
+        }
+    }
+
+    /// Returns why the controller stopped answering.
+    fn poll(&self, client: &ControllerClient) -> String {
+        // Nothing seen, so that the first call is answered at once.
+        let mut seen = None;
+        loop {
+            let request = SyncRequest { applied: self.status().stored, seen: seen.clone() };
+            let answer = match client.sync(&self.gateway, &request) {
+                Ok(answer) => answer,
+                Err(error) => return error.to_string(),
+            };
+            if lock(&self.status).unreachable.take().is_some() {
+                tracing::info!("following the controller");
+            }
+            if let Some(desired) = answer {
+                seen = Some(desired.revision.clone());
+                self.offer(desired);
+            }
+            let Status { running, stored, .. } = self.status();
+            if running != stored {
+                // Asking for it again is the retry.
+                seen = None;
+                thread::sleep(REDIAL_AFTER);
+            }
+        }
+    }
+
+    /// An older revision or another store's would wipe what a replacement controller never knew.
+    fn offer(&self, desired: DesiredState) {
+        let mut refused = lock(&self.refused);
+        let Status { running, stored, .. } = self.status();
+        let offered = &desired.revision;
+        let is_safe = running
+            .as_ref()
+            .is_none_or(|it| it.store == offered.store && it.revision <= offered.revision);
+        lock(&self.status).refused = (!is_safe).then(|| offered.clone());
+        *refused = None;
+        if !is_safe {
+            tracing::warn!(
+                store = offered.store,
+                revision = offered.revision,
+                "state refused: it is older or from another store; `fanwire adopt` takes it"
+            );
+            *refused = Some(desired);
+        } else if stored.as_ref() != Some(offered) || running != stored {
+            // The fault is in the status, and so in an alarm.
+            let _ = self.take(desired);
+        }
+    }
+
+    /// Takes the state that was refused.
+    pub(crate) fn adopt(&self) -> Result<Revision, String> {
+        let mut refused = lock(&self.refused);
+        let Some(desired) = refused.take() else {
+            return Err(match self.status().unreachable {
+                Some(cause) => {
+                    format!("there is nothing to adopt until the controller answers: {cause}")
+                }
+                None => "there is nothing to adopt: this gateway has refused no state".into(),
+            });
+        };
+        let revision = desired.revision.clone();
+        lock(&self.status).refused = None;
+        self.take(desired)?;
+        drop(refused);
+        // The poll under way would confirm it only when it ends. If this fails, that one still will.
+        let request = SyncRequest { applied: Some(revision.clone()), seen: None };
+        let _ = (self.dial)().map(|client| client.sync(&self.gateway, &request));
+        Ok(revision)
+    }
+
+    fn take(&self, desired: DesiredState) -> Result<(), String> {
+        let outcome = self.store_and_apply(desired);
+        lock(&self.status).fault = outcome.clone().err();
+        outcome
+    }
+
+    /// A state that cannot be stored is applied all the same, since it may withdraw something.
+    fn store_and_apply(&self, desired: DesiredState) -> Result<(), String> {
+        let (revision, pairs) = (desired.revision.clone(), desired.state.pairs());
+        if pairs > MAX_ENTRIES {
+            return Err(format!(
+                "revision {} has {pairs} entries, over {MAX_ENTRIES}",
+                revision.revision
+            ));
+        }
+        let written = self.dir.write_state(&desired);
+        let (applied, wait) = mpsc::channel();
+        self.control.tell(Message::Apply { state: Box::new(desired.state), applied });
+        wait.recv().map_err(|_| "the gateway is stopping")?;
+        if lock(&self.status).running.replace(revision.clone()).as_ref() != Some(&revision) {
+            tracing::info!(revision = revision.revision, "state applied");
+        }
+        written.map_err(|error| format!("cannot write to {}: {error}", self.dir.0.display()))?;
+        lock(&self.status).stored = Some(revision);
+        Ok(())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}

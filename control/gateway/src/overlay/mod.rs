@@ -1,0 +1,88 @@
+//! Where an overlay gateway's state comes from, and where it is kept.
+
+mod files;
+mod follower;
+mod vtep_writer;
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::Arc;
+use std::{io, thread};
+
+use fanwire_api::http::{ControllerClient, read_token_file};
+use fanwire_api::state::{GatewayState, Revision};
+use fanwire_config::{ConfigError, Gateway, KeyPath, OverlaySource};
+use fanwire_packet::Vni;
+
+use self::files::StateDir;
+use self::follower::Dial;
+pub(crate) use self::follower::{Follower, Status};
+pub(crate) use self::vtep_writer::VtepWriter;
+use crate::Error;
+use crate::message::ToControl;
+
+pub(crate) type Vteps = Vec<(Vni, Ipv4Addr)>;
+
+/// All that is read before any port is touched.
+pub(crate) struct Start {
+    pub state: GatewayState,
+    pub vteps: Vteps,
+    dir: StateDir,
+    controller: Option<(Dial, Option<Revision>)>,
+}
+
+impl Start {
+    pub(crate) fn read(config: &Gateway) -> Result<Option<Self>, Error> {
+        let Some(overlay) = &config.overlay else { return Ok(None) };
+        let dir = StateDir(config.state_dir.clone());
+        let (state, controller) = match &overlay.source {
+            OverlaySource::NetworkFile(path) => (plan_for(config, path)?, None),
+            OverlaySource::Controller { urls, token_file, ca_file } => {
+                let (url, token_file, ca_file) =
+                    (urls[0].clone(), token_file.clone(), ca_file.clone());
+                let dial: Dial = Box::new(move || {
+                    let client =
+                        |token: String| ControllerClient::new(&url, &token, ca_file.as_deref());
+                    read_token_file(&token_file).and_then(client).map_err(|error| error.to_string())
+                });
+                dial().map_err(Error::Controller)?;
+                let (revision, state) = dir.read_state()?.map(|it| (it.revision, it.state)).unzip();
+                (state.unwrap_or_default(), Some((dial, revision)))
+            }
+        };
+        Ok(Some(Self { state, vteps: dir.read_vteps()?, dir, controller }))
+    }
+
+    /// Starts the threads that block on the controller and on the disk.
+    pub(crate) fn spawn(
+        self,
+        gateway: &str,
+        control: &ToControl,
+    ) -> io::Result<(VtepWriter, Option<Arc<Follower>>)> {
+        let writer = VtepWriter::spawn(self.dir.clone())?;
+        let Some((dial, stored)) = self.controller else { return Ok((writer, None)) };
+        let follower =
+            Arc::new(Follower::new(gateway.into(), dial, self.dir, stored, control.clone()));
+        let following = Arc::clone(&follower);
+        thread::Builder::new().name("controller".into()).spawn(move || following.follow())?;
+        Ok((writer, Some(follower)))
+    }
+}
+
+fn plan_for(config: &Gateway, path: &Path) -> Result<GatewayState, ConfigError> {
+    let name = &config.name;
+    let problem =
+        |fault, remedy| KeyPath::default().key("gateways").problem(fault, remedy).in_file(path);
+    let state = fanwire_plan::load(path)?.gateways.remove(name).ok_or_else(|| {
+        problem(format!("there is no gateway {name}"), "add it, or correct the gateway's `name`")
+    })?;
+    let underlay = config.ports.iter().filter(|port| port.is_underlay());
+    let mut own = underlay.flat_map(|port| &port.addresses).map(|net| net.addr());
+    match state.address {
+        Some(address) if !own.any(|own| own == address) => Err(problem(
+            format!("{name} has the address {address} here, and on none of its underlay ports"),
+            "make the two agree",
+        )),
+        _ => Ok(state),
+    }
+}

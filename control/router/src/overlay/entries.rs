@@ -1,0 +1,109 @@
+//! From routes and members to the workers' flows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr};
+
+use fanwire_api::state::{GatewayRole, Step};
+use fanwire_packet::{Channel, Scope, Table, Vni};
+use fanwire_pipeline::{Branch, Receivers};
+
+use super::Overlay;
+use super::routes::{Installed, next_hop};
+use super::vteps::tunnels;
+use crate::flows::Flows;
+
+/// Where a branch leads. Requests that share one share its copies.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Target {
+    Members(Vni),
+    Gateway(Ipv4Addr),
+}
+
+impl Overlay {
+    /// Works out every entry of one group from one VPC again, in each table.
+    pub(super) fn rebuild(&self, vni: Vni, group: IpAddr, flows: &mut Flows) {
+        for table in Table::ALL {
+            let scope = Scope::overlay(table, vni);
+            let needed = self.channels(table, vni, group);
+            let unneeded =
+                flows.channels_of(scope, group).filter(|channel| !needed.contains(channel));
+            for channel in Vec::from_iter(unneeded) {
+                flows.remove(scope, channel);
+            }
+            for channel in needed {
+                // A source's entry may be empty, and then hides its group's.
+                flows.set(scope, channel, self.receivers(table, vni, channel), false);
+            }
+        }
+    }
+
+    /// Those that routes name, and those that members' filters treat unlike the rest of the group.
+    fn channels(&self, table: Table, vni: Vni, group: IpAddr) -> BTreeSet<Channel> {
+        let whole = Channel::any_source(group);
+        let leads_anywhere = |channel: &Channel| {
+            self.routes.matching(vni, *channel).any(|it| self.targets(table, it).next().is_some())
+        };
+        let mut channels =
+            BTreeSet::from_iter(self.routes.channels_of(vni, group).filter(leads_anywhere));
+        let interest = &self.vteps.interest;
+        if table == Table::Vpc {
+            channels.extend(interest.listed(vni, group));
+            channels.extend(interest.links_wanting(vni, whole).next().map(|_| whole));
+        }
+        let any_source = self.routes.matching(vni, whole).flat_map(|it| self.targets(table, it));
+        for target in BTreeSet::from_iter(any_source) {
+            if let Target::Members(target) = target {
+                channels.extend(interest.listed(target, group));
+            }
+        }
+        channels
+    }
+
+    fn receivers(&self, table: Table, vni: Vni, channel: Channel) -> Receivers {
+        let mut branches = BTreeMap::<Target, Branch>::new();
+        if table == Table::Vpc {
+            branches.entry(Target::Members(vni)).or_default().requests.push(None);
+        }
+        for installed in self.routes.matching(vni, channel) {
+            // The cross-domain gateway enforces the limit on what a multicast gateway exports.
+            let bucket = installed.bucket.as_ref().filter(|_| table != Table::Vpc);
+            for target in self.targets(table, installed) {
+                branches.entry(target).or_default().requests.push(bucket.cloned());
+            }
+        }
+        let branches = branches.into_iter().map(|(target, branch)| {
+            let tunnels = match target {
+                Target::Gateway(address) => tunnels(vni, [address], &self.underlay).collect(),
+                Target::Members(vpc) => {
+                    tunnels(vpc, self.vteps.interest.links_wanting(vpc, channel), &self.underlay)
+                        .collect()
+                }
+            };
+            Branch { tunnels, ..branch }
+        });
+        let cap = self.routes.caps.get(&vni).filter(|_| matches!(table, Table::Qm | Table::Qc));
+        Receivers::in_overlay(branches, cap.map(|(_, bucket)| bucket.clone()))
+    }
+
+    /// Where a route takes a frame that has arrived in `table`.
+    fn targets<'a>(
+        &self,
+        table: Table,
+        installed: &'a Installed,
+    ) -> impl Iterator<Item = Target> + use<'a> {
+        let (route, own_address) = (&installed.route, self.address);
+        let is_ours = match table {
+            Table::Vpc | Table::Deliver => self.role == Some(GatewayRole::Multicast),
+            Table::Qm | Table::Qc => self.role == Some(GatewayRole::CrossDomain),
+        };
+        // The turn costs no second look-up: the `qm` entry has the `qc` entry's hops as well.
+        let turns = table == Table::Qm && route.steps.contains(&Step::Turn);
+        let steps = route.steps.iter().filter(move |step| {
+            is_ours && (step.table() == table || turns && step.table() == Table::Qc)
+        });
+        steps.filter_map(move |step| match step {
+            Step::Deliver { vni } => (*vni != route.vni).then_some(Target::Members(*vni)),
+            _ => next_hop(step).filter(|it| Some(*it) != own_address).map(Target::Gateway),
+        })
+    }
+}

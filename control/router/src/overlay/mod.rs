@@ -1,0 +1,130 @@
+//! The cloud overlay: a multicast gateway or a cross-domain gateway, as its state says.
+
+mod entries;
+mod routes;
+mod underlay;
+mod views;
+mod vteps;
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::Instant;
+
+use fanwire_api::state::{GatewayRole, GatewayState, Peer};
+use fanwire_config::Gateway;
+use fanwire_packet::ipv4::Ipv4Header;
+use fanwire_packet::{DropReason, Vni, ethernet, vxlan};
+use fanwire_pipeline as pipeline;
+
+use self::routes::Routes;
+use self::underlay::Underlay;
+use self::vteps::Vteps;
+use crate::draft::Draft;
+
+pub(crate) struct Overlay {
+    udp_port: u16,
+    address: Option<Ipv4Addr>,
+    role: Option<GatewayRole>,
+    region: Option<String>,
+    /// Not yet in the workers' tables.
+    new_peers: Option<Vec<Peer>>,
+    pub underlay: Underlay,
+    pub vteps: Vteps,
+    routes: Routes,
+    /// Groups whose entries are to be worked out again, each under its source VNI.
+    stale: BTreeSet<(Vni, IpAddr)>,
+}
+
+impl Overlay {
+    pub(crate) fn new(config: &Gateway, now: Instant) -> Option<Self> {
+        let udp_port = config.overlay.as_ref()?.udp_port;
+        Some(Self {
+            udp_port,
+            address: None,
+            role: None,
+            region: None,
+            new_peers: Some(Vec::new()),
+            underlay: Underlay::new(config, udp_port),
+            vteps: Vteps::new(now),
+            routes: Routes::default(),
+            stale: BTreeSet::new(),
+        })
+    }
+
+    pub(crate) fn apply(&mut self, now: Instant, state: GatewayState) {
+        let GatewayState { address, role, region, mut vpcs, peers, routes, vpc_limits } = state;
+        if (address, role) != (self.address, self.role) {
+            // Entries depend on both, so none is kept.
+            self.stale.extend(self.routes.apply(now, Vec::new(), Vec::new(), &mut self.underlay));
+        }
+        (self.address, self.role, self.region) = (address, role, region);
+        self.underlay.set_source(address);
+        self.stale.extend(self.routes.apply(now, routes, vpc_limits, &mut self.underlay));
+        vpcs.retain(|_| role == Some(GatewayRole::Multicast));
+        let gateways =
+            peers.iter().map(|peer| peer.address).chain(self.routes.next_hops()).chain(address);
+        self.vteps.apply(now, vpcs, gateways.collect(), &mut self.underlay);
+        self.new_peers = Some(peers);
+    }
+
+    pub(crate) fn remember(&mut self, now: Instant, vteps: &[(Vni, Ipv4Addr)]) {
+        for (vni, address) in vteps {
+            // The state may have moved on since they were written.
+            let _ = self.vteps.hear(now, *vni, *address, &mut self.underlay);
+        }
+    }
+
+    /// Takes note of the VTEP that sent an outer packet. Returns it, and the inner IP packet.
+    pub(crate) fn hear<'a>(
+        &mut self,
+        now: Instant,
+        packet: &'a [u8],
+    ) -> Result<((Vni, Ipv4Addr), &'a [u8]), DropReason> {
+        let outer = Ipv4Header::parse(packet)?;
+        let (vni, inner) = vxlan::parse(outer, packet, self.udp_port)?;
+        self.vteps.hear(now, vni, outer.source(), &mut self.underlay)?;
+        Ok(((vni, outer.source()), packet[inner].get(ethernet::HEADER_LEN..).unwrap_or_default()))
+    }
+
+    pub(crate) fn handle_igmp(&mut self, now: Instant, packet: &[u8]) -> Result<(), DropReason> {
+        let (link, inner) = self.hear(now, packet)?;
+        self.vteps.interest.querier.handle_packet(now, link, inner)
+    }
+
+    pub(crate) fn advance(&mut self, now: Instant, draft: &mut Draft) {
+        self.vteps.handle_timeout(now, &mut self.underlay);
+        let rerouted = self.underlay.advance(now, draft);
+        for (vni, group) in self.vteps.poll(&rerouted, &self.underlay, draft) {
+            self.stale
+                .extend(self.routes.sources_of(vni).chain([vni]).map(|source| (source, group)));
+        }
+        for (vni, group) in std::mem::take(&mut self.stale) {
+            self.rebuild(vni, group, &mut draft.flows);
+        }
+
+        let (peers, vpcs) = (self.new_peers.take(), self.vteps.take_tables(&self.underlay));
+        if peers.is_none() && vpcs.is_empty() && rerouted.is_empty() {
+            return;
+        }
+        let tables =
+            draft.tables_mut().overlay.get_or_insert_with(|| pipeline::Overlay::new(self.udp_port));
+        tables.next_hops = self.underlay.next_hops.clone();
+        tables.is_cross_domain = self.role == Some(GatewayRole::CrossDomain);
+        if let Some(peers) = peers {
+            let barred = self.vteps.gateways().map(|address| (address, None));
+            tables.peers =
+                Arc::new(barred.chain(peers.iter().map(|it| (it.address, it.table))).collect());
+        }
+        for (vni, vpc) in vpcs {
+            match vpc {
+                Some(vpc) => Arc::make_mut(&mut tables.vpcs).insert(vni, vpc),
+                None => Arc::make_mut(&mut tables.vpcs).remove(&vni),
+            };
+        }
+    }
+
+    pub(crate) fn next_deadline(&self, now: Instant) -> Instant {
+        self.underlay.next_deadline(now).into_iter().fold(self.vteps.next_deadline(), Instant::min)
+    }
+}

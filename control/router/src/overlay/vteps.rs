@@ -1,0 +1,308 @@
+//! The VPCs that a multicast gateway serves, their VTEPs, and the members behind those.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fanwire_api::state::Vpc;
+use fanwire_config::{Limits, Querier};
+use fanwire_listeners::{Action, LinkConfig};
+use fanwire_packet::ethernet::{self, LinkHeader};
+use fanwire_packet::{Channel, DropReason, MacAddr, Vni};
+use fanwire_pipeline::{self as pipeline, Tunnel};
+
+use super::underlay::Underlay;
+use crate::draft::Draft;
+use crate::interest::Interest;
+
+/// So that no one tenant can use up [`MAX_VTEPS`].
+const MAX_VTEPS_IN_A_VPC: usize = 16_384;
+const MAX_VTEPS: usize = 262_144;
+/// A VTEP with any member reports at every query, and any other is learnt again by its next frame.
+const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
+const SWEEP_EVERY: Duration = Duration::from_secs(3600);
+/// What a query's VXLAN packet fits into, in any underlay.
+const QUERY_MTU: u16 = 500;
+/// Network control, as in the query's own header.
+const QUERY_DSCP: u8 = 48;
+
+pub(super) struct Served {
+    pub vpc: Vpc,
+    /// When each was last heard from, or `None` if the state names it.
+    pub known: BTreeMap<Ipv4Addr, Option<Instant>>,
+}
+
+pub(crate) struct Vteps {
+    pub(super) vpcs: BTreeMap<Vni, Served>,
+    pub(super) interest: Interest<Vni, Ipv4Addr>,
+    /// Addresses that are never VTEPs.
+    gateways: BTreeSet<Ipv4Addr>,
+    count: usize,
+    /// The latest query for each VTEP whose MAC is not known yet.
+    held_queries: BTreeMap<(Ipv4Addr, Vni), (Ipv4Addr, Vec<u8>)>,
+    next_sweep: Instant,
+    /// VPCs whose table for the workers is to be built again.
+    stale: BTreeSet<Vni>,
+    /// Groups whose members have changed.
+    changed_groups: BTreeSet<(Vni, IpAddr)>,
+    list_changed: bool,
+}
+
+impl Vteps {
+    pub(super) fn new(now: Instant) -> Self {
+        Self {
+            vpcs: BTreeMap::new(),
+            interest: Interest::new(),
+            gateways: BTreeSet::new(),
+            count: 0,
+            held_queries: BTreeMap::new(),
+            next_sweep: now + SWEEP_EVERY,
+            stale: BTreeSet::new(),
+            changed_groups: BTreeSet::new(),
+            list_changed: false,
+        }
+    }
+
+    /// VTEPs that are still allowed keep their members.
+    pub(super) fn apply(
+        &mut self,
+        now: Instant,
+        vpcs: Vec<Vpc>,
+        gateways: BTreeSet<Ipv4Addr>,
+        underlay: &mut Underlay,
+    ) {
+        let gateways_changed = std::mem::replace(&mut self.gateways, gateways) != self.gateways;
+        let wanted: BTreeMap<Vni, Vpc> = vpcs.into_iter().map(|vpc| (vpc.vni, vpc)).collect();
+        // Under another name a VNI is another VPC's, and its members are not.
+        let is_gone =
+            |it: &&Served| wanted.get(&it.vpc.vni).is_none_or(|new| new.name != it.vpc.name);
+        for vni in Vec::from_iter(self.vpcs.values().filter(is_gone).map(|it| it.vpc.vni)) {
+            self.forget_where(vni, underlay, |_, _| true);
+            self.set_static(vni, std::iter::empty());
+            self.vpcs.remove(&vni);
+            self.stale.insert(vni);
+        }
+        for vpc in wanted.into_values() {
+            if gateways_changed || self.vpcs.get(&vpc.vni).is_none_or(|old| old.vpc != vpc) {
+                self.serve(now, vpc, underlay);
+            }
+        }
+    }
+
+    fn serve(&mut self, now: Instant, vpc: Vpc, underlay: &mut Underlay) {
+        let vni = vpc.vni;
+        let known = self.vpcs.remove(&vni).map(|old| old.known).unwrap_or_default();
+        let served = self.vpcs.entry(vni).or_insert(Served { vpc: vpc.clone(), known });
+        for (address, heard) in &mut served.known {
+            self.interest.querier.set_address((vni, *address), vpc.querier_address);
+            heard.get_or_insert(now);
+        }
+        let barred = BTreeSet::from_iter(
+            served.known.keys().copied().filter(|it| !allows(&vpc, &self.gateways, *it)),
+        );
+        self.forget_where(vni, underlay, |address, _| barred.contains(&address));
+
+        let written = vpc.vteps.iter().filter(|net| net.prefix_len() == 32).map(|net| net.addr());
+        for address in written.chain(vpc.members.iter().map(|member| member.vtep)) {
+            // One that is not allowed, or does not fit, is left out with its static members.
+            let _ = self.add(now, vni, address, None, underlay);
+        }
+        let members = vpc.members.iter().filter(|member| self.is_known(vni, member.vtep));
+        let members = Vec::from_iter(members);
+        let channels =
+            members.iter().flat_map(|it| it.channels.iter().map(|channel| (it.vtep, channel)));
+        self.set_static(vni, channels);
+        self.stale.insert(vni);
+    }
+
+    /// A frame has come from a VTEP.
+    pub(super) fn hear(
+        &mut self,
+        now: Instant,
+        vni: Vni,
+        address: Ipv4Addr,
+        underlay: &mut Underlay,
+    ) -> Result<(), DropReason> {
+        self.add(now, vni, address, Some(now), underlay)
+    }
+
+    fn add(
+        &mut self,
+        now: Instant,
+        vni: Vni,
+        address: Ipv4Addr,
+        heard: Option<Instant>,
+        underlay: &mut Underlay,
+    ) -> Result<(), DropReason> {
+        let served = self.vpcs.get_mut(&vni).ok_or(DropReason::UnknownVni)?;
+        if let Some(known) = served.known.get_mut(&address) {
+            *known = known.and(heard);
+            return Ok(());
+        }
+        if !allows(&served.vpc, &self.gateways, address) {
+            return Err(DropReason::UnknownVtep);
+        }
+        if served.known.len() >= MAX_VTEPS_IN_A_VPC || self.count >= MAX_VTEPS {
+            return Err(DropReason::VtepLimit);
+        }
+        served.known.insert(address, heard);
+        let (Querier { interval, response, last_member }, limits) =
+            (Querier::default(), Limits::default());
+        let link = LinkConfig {
+            address: served.vpc.querier_address,
+            elect: false,
+            mtu: QUERY_MTU,
+            interval,
+            response,
+            last_member,
+            max_groups: limits.groups as usize,
+            new_per_second: limits.new_per_second,
+        };
+        self.interest.add_link(now, (vni, address), link);
+        underlay.acquire(now, address);
+        (self.count, self.list_changed) = (self.count + 1, true);
+        self.stale.insert(vni);
+        Ok(())
+    }
+
+    fn forget_where(
+        &mut self,
+        vni: Vni,
+        underlay: &mut Underlay,
+        is_gone: impl Fn(Ipv4Addr, Option<Instant>) -> bool,
+    ) {
+        let Some(served) = self.vpcs.get_mut(&vni) else { return };
+        served.known.retain(|address, heard| {
+            let is_gone = is_gone(*address, *heard);
+            if is_gone {
+                self.interest.querier.remove_link((vni, *address));
+                self.held_queries.remove(&(*address, vni));
+                underlay.release(*address);
+                (self.count, self.list_changed) = (self.count - 1, true);
+                self.stale.insert(vni);
+            }
+            !is_gone
+        });
+    }
+
+    fn set_static(&mut self, vni: Vni, members: impl Iterator<Item = (Ipv4Addr, Channel)>) {
+        let groups = self.interest.set_static(vni, members);
+        self.changed_groups.extend(groups.into_iter().map(|group| (vni, group)));
+    }
+
+    pub(super) fn gateways(&self) -> impl Iterator<Item = Ipv4Addr> {
+        self.gateways.iter().copied()
+    }
+
+    fn is_known(&self, vni: Vni, address: Ipv4Addr) -> bool {
+        self.vpcs.get(&vni).is_some_and(|served| served.known.contains_key(&address))
+    }
+
+    pub(super) fn handle_timeout(&mut self, now: Instant, underlay: &mut Underlay) {
+        self.interest.querier.handle_timeout(now);
+        if now >= self.next_sweep {
+            self.next_sweep = now + SWEEP_EVERY;
+            for vni in Vec::from_iter(self.vpcs.keys().copied()) {
+                self.forget_where(vni, underlay, |_, heard| {
+                    heard.is_some_and(|it| now >= it + FORGET_AFTER)
+                });
+            }
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Instant {
+        self.interest
+            .querier
+            .next_deadline()
+            .map_or(self.next_sweep, |due| due.min(self.next_sweep))
+    }
+
+    /// Sends the queries that wait, those for `rerouted` VTEPs too. Returns the groups whose members
+    /// have changed.
+    pub(super) fn poll(
+        &mut self,
+        rerouted: &BTreeSet<Ipv4Addr>,
+        underlay: &Underlay,
+        draft: &mut Draft,
+    ) -> BTreeSet<(Vni, IpAddr)> {
+        for address in rerouted {
+            let from_first = self.held_queries.range((*address, Vni::MIN)..).map(|(key, _)| *key);
+            for key in Vec::from_iter(from_first.take_while(|key| key.0 == *address)) {
+                if let Some((destination, packet)) = self.held_queries.remove(&key) {
+                    self.send_query((key.1, key.0), destination, packet, underlay, draft);
+                }
+            }
+        }
+        while let Some(action) = self.interest.querier.poll_action() {
+            match action {
+                Action::Send { link, destination, packet } => {
+                    self.send_query(link, destination, packet, underlay, draft);
+                }
+                Action::Changed { link, group } => {
+                    self.interest.refresh(link, group.into());
+                    self.changed_groups.insert((link.0, group.into()));
+                }
+                Action::Refused { link, reason } => {
+                    draft.count_drop(underlay.port_of(link.1), reason)
+                }
+            }
+        }
+        std::mem::take(&mut self.changed_groups)
+    }
+
+    fn send_query(
+        &mut self,
+        (vni, address): (Vni, Ipv4Addr),
+        destination: Ipv4Addr,
+        packet: Vec<u8>,
+        underlay: &Underlay,
+        draft: &mut Draft,
+    ) {
+        if !self.is_known(vni, address) {
+            return;
+        }
+        let Some(hop) = underlay.next_hop(address) else {
+            self.held_queries.insert((address, vni), (destination, packet));
+            return;
+        };
+        let from = draft.tables().ports[hop.port].mac;
+        let inner =
+            LinkHeader::new(MacAddr::for_ipv4_group(destination), from, None, ethernet::IPV4);
+        draft.send_frame(hop.port, hop.outer.frame(vni, 0, QUERY_DSCP, &inner.frame(&packet)));
+    }
+
+    /// The VPCs whose tables have changed, each with its new one unless it is gone.
+    pub(super) fn take_tables(
+        &mut self,
+        underlay: &Underlay,
+    ) -> Vec<(Vni, Option<Arc<pipeline::Vpc>>)> {
+        let table = |served: &Served| {
+            let known = tunnels(served.vpc.vni, served.known.keys().copied(), underlay).collect();
+            Arc::new(pipeline::Vpc { vteps: served.vpc.vteps.clone(), known })
+        };
+        let stale = std::mem::take(&mut self.stale).into_iter();
+        stale.map(|vni| (vni, self.vpcs.get(&vni).map(table))).collect()
+    }
+
+    pub(crate) fn take_changed_list(&mut self) -> Option<Vec<(Vni, Ipv4Addr)>> {
+        let all =
+            self.vpcs.iter().flat_map(|(vni, it)| it.known.keys().map(|address| (*vni, *address)));
+        std::mem::take(&mut self.list_changed).then(|| all.collect())
+    }
+}
+
+fn allows(vpc: &Vpc, gateways: &BTreeSet<Ipv4Addr>, address: Ipv4Addr) -> bool {
+    vpc.vteps.iter().any(|net| net.contains(&address)) && !gateways.contains(&address)
+}
+
+/// The addresses are endpoints that have been acquired.
+pub(super) fn tunnels(
+    vni: Vni,
+    addresses: impl IntoIterator<Item = Ipv4Addr>,
+    underlay: &Underlay,
+) -> impl Iterator<Item = Tunnel> {
+    addresses
+        .into_iter()
+        .filter_map(move |address| Some(Tunnel { address, vni, next_hop: underlay.id(address)? }))
+}

@@ -1,0 +1,176 @@
+//! VXLAN frames: whose they are, and which of their copies the rate limits let through.
+
+use std::net::Ipv4Addr;
+
+use arrayvec::ArrayVec;
+use fanwire_packet::ethernet::{self, Ethernet};
+use fanwire_packet::ipv4::{self, Ipv4Header};
+use fanwire_packet::{
+    DropReason, MacAddr, PortId, Scope, Table, Vni, is_link_local_group, udp, vxlan,
+};
+
+use crate::classify::{Multicast, Verdict};
+use crate::forward::drop_frame;
+use crate::meter::Meter;
+use crate::receivers::{Limits, MAX_BUCKETS};
+use crate::replicate::Replicator;
+use crate::{Overlay, Sink, Subject, Tables};
+
+/// `packet` is the outer IP packet, which begins at `start` in its frame.
+#[inline(always)]
+pub(crate) fn classify_vxlan(
+    tables: &Tables,
+    port: PortId,
+    outer: &Ipv4Header,
+    (packet, start): (&mut [u8], usize),
+    sink: &mut impl Sink,
+) -> Result<Verdict, DropReason> {
+    let overlay = tables.overlay.as_ref().ok_or(DropReason::Unicast)?;
+    let (vni, inner) = vxlan::parse(outer, packet, overlay.udp_port)?;
+    let from = outer.source();
+    let table = match overlay.peers.get(&from) {
+        Some(table) => table.ok_or(DropReason::UnknownGateway)?,
+        None => {
+            if is_new_vtep(overlay, vni, from)? {
+                let hash =
+                    u64::from(from.to_bits()) ^ u64::from(vni.get()).wrapping_mul(0x1_0000_0025);
+                sink.report(port, Subject::NewVtep, hash, &packet[..outer.total_len()]);
+            }
+            Table::Vpc
+        }
+    };
+
+    let ip_start = inner.start + ethernet::HEADER_LEN;
+    let frame = &mut packet[inner];
+    let header = parse_inner(frame)?;
+    let is_igmp = header.protocol == ipv4::IGMP;
+    let is_link_local = is_link_local_group(header.destination().into());
+    match table {
+        // Reports and hosts' queries are never relayed.
+        Table::Vpc if is_igmp => return Ok(Verdict::Control(Subject::Igmp)),
+        Table::Vpc => udp::finish_checksum(&header, &mut frame[ethernet::HEADER_LEN..]),
+        _ if is_igmp => return Err(DropReason::IgmpIgnored),
+        _ if is_link_local => return Err(DropReason::LinkLocalGroup),
+        _ => {}
+    }
+    let packet = Multicast::new(tables, Scope::overlay(table, vni), &header, start + ip_start);
+    Ok(Verdict::Vxlan { packet, from })
+}
+
+/// Fails if the sender may not be a VTEP of this VNI.
+#[inline(always)]
+fn is_new_vtep(overlay: &Overlay, vni: Vni, from: Ipv4Addr) -> Result<bool, DropReason> {
+    if overlay.is_cross_domain {
+        return Err(DropReason::UnknownGateway);
+    }
+    let vpc = overlay.vpc(vni).ok_or(DropReason::UnknownVni)?;
+    if vpc.known.binary_search_by_key(&from.to_bits(), |vtep| vtep.address.to_bits()).is_ok() {
+        return Ok(false);
+    }
+    let is_allowed = ipv4::is_host_address(from) && vpc.vteps.iter().any(|net| net.contains(&from));
+    if is_allowed { Ok(true) } else { Err(DropReason::UnknownVtep) }
+}
+
+/// The IP header of an inner frame that holds IPv4 multicast.
+#[inline(always)]
+pub fn parse_inner(frame: &[u8]) -> Result<Ipv4Header, DropReason> {
+    let inner = Ethernet::parse(frame)?;
+    if inner.header_len != ethernet::HEADER_LEN {
+        // RFC 7348 §6.1.
+        return Err(DropReason::VxlanMalformed);
+    }
+    if !inner.destination.is_multicast() || inner.destination == MacAddr::BROADCAST {
+        return Err(DropReason::Unicast);
+    }
+    if inner.ethertype != ethernet::IPV4 {
+        return Err(DropReason::UnsupportedProtocol);
+    }
+    let header = *Ipv4Header::parse(&frame[ethernet::HEADER_LEN..])?;
+    if header.destination().is_multicast() { Ok(header) } else { Err(DropReason::Unicast) }
+}
+
+/// `from` is the outer source. The inner frame goes on as it is, TTL included.
+#[inline(always)]
+pub(crate) fn forward<'t, S: Sink>(
+    tables: &'t Tables,
+    (port, from): (PortId, Ipv4Addr),
+    frame: S::Frame,
+    packet: &Multicast,
+    meter: &mut Meter<'t>,
+    sink: &mut S,
+) {
+    let Some((overlay, (table, vni))) = tables.overlay.as_ref().zip(packet.scope.table_and_vni())
+    else {
+        return drop_frame(sink, port, DropReason::UnknownVni, frame);
+    };
+    let inner = packet.range().start - ethernet::HEADER_LEN..packet.range().end;
+    let (tunnels, limits) = if is_link_local_group(packet.group.into()) {
+        (overlay.vpc(vni).map_or(&[][..], |vpc| &vpc.known), None)
+    } else if let Some(flow) = tables.flows.lookup(&packet.key(), packet.hash) {
+        sink.count_flow(flow.counter, packet.range().len());
+        (&flow.receivers.tunnels[..], flow.receivers.limits.as_deref())
+    } else if table == Table::Vpc {
+        (&[][..], None)
+    } else {
+        return drop_frame(sink, port, DropReason::NoRequest, frame);
+    };
+    // The sender's VTEP is left out, and only within the source VNI.
+    let sender = (table == Table::Vpc).then_some(from);
+    if tunnels.iter().all(|tunnel| Some(tunnel.address) == sender) {
+        return drop_frame(sink, port, DropReason::NoListeners, frame);
+    }
+
+    let Some(limits) = limits else {
+        let mut copies = Replicator::new(tables, port, frame, inner, sink);
+        copies.tunnel(&overlay.next_hops, tunnels, sender, packet, true);
+        return copies.finish();
+    };
+    let admitted = Admitted::charge(limits, inner.len(), meter, sink);
+    let proceeds =
+        |guards: &[u16]| guards.is_empty() || guards.iter().any(|it| admitted.contains(*it));
+    if let Some(cap) = &limits.cap
+        && limits.branches.iter().any(|branch| proceeds(&branch.guards))
+        && !meter.admit(cap, inner.len(), || sink.now())
+    {
+        return drop_frame(sink, port, DropReason::VpcRateLimit, frame);
+    }
+    let mut copies = Replicator::new(tables, port, frame, inner, sink);
+    for branch in &limits.branches {
+        if proceeds(&branch.guards) {
+            let (own, last) =
+                (&tunnels[branch.tunnels.clone()], branch.tunnels.end == tunnels.len());
+            copies.tunnel(&overlay.next_hops, own, sender, packet, last);
+        } else {
+            copies.count_drop(DropReason::RateLimit);
+        }
+    }
+    copies.finish();
+}
+
+/// A bit for each of a flow's buckets.
+struct Admitted(ArrayVec<u64, { MAX_BUCKETS / 64 }>);
+
+impl Admitted {
+    /// Charges a packet once to every request that it matches.
+    #[inline(always)]
+    fn charge<'t>(
+        limits: &'t Limits,
+        bytes: usize,
+        meter: &mut Meter<'t>,
+        sink: &impl Sink,
+    ) -> Self {
+        let mut words = ArrayVec::new();
+        for buckets in limits.buckets.chunks(64).take(words.capacity()) {
+            let admits = buckets.iter().map(|bucket| meter.admit(bucket, bytes, || sink.now()));
+            words.push(
+                admits.zip(0..).fold(0, |word, (admits, bit)| word | u64::from(admits) << bit),
+            );
+        }
+        Self(words)
+    }
+
+    #[inline(always)]
+    fn contains(&self, bucket: u16) -> bool {
+        self.0.get(usize::from(bucket / 64)).is_some_and(|word| word >> (bucket % 64) & 1 == 1)
+    }
+}

@@ -1,0 +1,138 @@
+//! Rate limits. A bucket is shared by all workers and outlives snapshots; each worker reads it
+//! and charges it once a burst.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrayvec::ArrayVec;
+use fanwire_packet::RateLimit;
+
+/// More buckets than this in one burst are charged in several goes.
+const LEASES: usize = 8;
+
+/// Equal only to its own clones.
+#[derive(Clone, Debug)]
+pub struct Bucket(Arc<Shared>);
+
+/// Tokens are kept as the time that it takes to earn them, in nanoseconds.
+#[derive(Debug)]
+#[repr(align(64))]
+struct Shared {
+    /// When it will be full again.
+    full_at: AtomicU64,
+    admitted: AtomicU64,
+    refused: AtomicU64,
+    per_packet: f64,
+    per_byte: f64,
+    depth: f64,
+}
+
+impl Bucket {
+    /// Starts full.
+    pub fn new(limit: RateLimit) -> Self {
+        let each = |per_second: u64| 1e9 / per_second.max(1) as f64;
+        let (per_packet, per_byte, depth) = match limit {
+            RateLimit::Packets { per_second, burst_packets } => {
+                (each(per_second), 0.0, each(per_second) * burst_packets as f64)
+            }
+            RateLimit::Bits { per_second, burst_bytes } => {
+                (0.0, 8.0 * each(per_second), 8.0 * each(per_second) * burst_bytes as f64)
+            }
+        };
+        let [full_at, admitted, refused] = Default::default();
+        Self(Arc::new(Shared { full_at, admitted, refused, per_packet, per_byte, depth }))
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub fn admitted_packets(&self) -> u64 {
+        self.0.admitted.load(Relaxed)
+    }
+
+    pub fn refused_packets(&self) -> u64 {
+        self.0.refused.load(Relaxed)
+    }
+}
+
+impl PartialEq for Bucket {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Bucket {}
+
+impl Hash for Bucket {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
+    }
+}
+
+/// One burst's use of a bucket. Two workers may spend the same tokens at once; the bucket then
+/// owes them, so the rate holds.
+struct Lease<'t> {
+    bucket: &'t Shared,
+    now: u64,
+    /// What the bucket lacked when it was read.
+    missing: f64,
+    spent: f64,
+    admitted: u64,
+    refused: u64,
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        if self.admitted > 0 {
+            let cost = (self.spent + 0.5) as u64;
+            let charge = |full_at: u64| Some(full_at.max(self.now).saturating_add(cost));
+            // It cannot fail, since `charge` always has an answer.
+            let _ = self.bucket.full_at.fetch_update(Relaxed, Relaxed, charge);
+            self.bucket.admitted.fetch_add(self.admitted, Relaxed);
+        }
+        if self.refused > 0 {
+            self.bucket.refused.fetch_add(self.refused, Relaxed);
+        }
+    }
+}
+
+/// Lives for one burst, and charges the buckets when it is dropped.
+#[derive(Default)]
+pub(crate) struct Meter<'t>(ArrayVec<Lease<'t>, LEASES>);
+
+impl<'t> Meter<'t> {
+    #[inline]
+    pub(crate) fn admit(
+        &mut self,
+        bucket: &'t Bucket,
+        bytes: usize,
+        now: impl Fn() -> u64,
+    ) -> bool {
+        let bucket = &*bucket.0;
+        let held = self.0.iter().position(|lease| std::ptr::eq(lease.bucket, bucket));
+        let index = held.unwrap_or_else(|| self.lease(bucket, now()));
+        let lease = &mut self.0[index];
+        let (missing, cost) =
+            (lease.missing + lease.spent, bucket.per_packet + bucket.per_byte * bytes as f64);
+        // A full bucket admits any packet, however small its burst. Times are rounded to 1 ns.
+        let admits = missing == 0.0 || missing + cost <= bucket.depth + 1.0;
+        if admits {
+            lease.spent += cost;
+            lease.admitted += 1;
+        } else {
+            lease.refused += 1;
+        }
+        admits
+    }
+
+    fn lease(&mut self, bucket: &'t Shared, now: u64) -> usize {
+        if self.0.is_full() {
+            self.0.clear();
+        }
+        let missing = bucket.full_at.load(Relaxed).saturating_sub(now) as f64;
+        self.0.push(Lease { bucket, now, missing, spent: 0.0, admitted: 0, refused: 0 });
+        self.0.len() - 1
+    }
+}
