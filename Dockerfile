@@ -2,7 +2,11 @@
 ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
-# cargo-web is Debian's current Rust. Its plain cargo is too old.
+# Debian's plain cargo is too old. The current one is cargo-web in its security archive, which a
+# base made by debootstrap does not list.
+RUN touch /etc/apt/sources.list \
+ && sed -n 's|^deb \(.*\)/debian/* \([a-z]*\) main$|deb \1/debian-security \2-security main|p' \
+        /etc/apt/sources.list > /etc/apt/sources.list.d/security-archive.list
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         ca-certificates cargo-web gcc libc6-dev libclang-dev libdpdk-dev pkg-config
