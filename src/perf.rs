@@ -44,7 +44,8 @@ impl Args {
         };
         let mut cases = Vec::new();
         for role in self.role.map_or(Role::ALL.to_vec(), |role| vec![role]) {
-            for &bits in &self.bits {
+            let lengths = Vec::from_iter(self.bits.iter().copied().map(Some));
+            for bits in if role.uses_bier() { lengths } else { vec![None] } {
                 for packet_bytes in or_default(&self.size, &[64], &[64, 1344]) {
                     let fan_outs = or_default(&self.fan_out, &[1, 4], &[1, 4, 16]).into_iter();
                     cases.extend(fan_outs.map(|fan_out| Case {
@@ -95,7 +96,7 @@ fn row(it: &Measurement) -> Vec<String> {
         it.case.role.name().to_owned(),
         it.case.fan_out.to_string(),
         it.case.packet_bytes.to_string(),
-        it.case.bits.to_string(),
+        table::optional(it.case.bits),
         millions(it.copies_per_second),
         millions(it.bare_loop_copies_per_second),
         format!("{:.2}", it.ratio),

@@ -10,6 +10,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use crate::bare_loop::{BareLoop, Payloads};
+use crate::case::Scenario;
 use crate::null_ports::NullPorts;
 use crate::{Case, Error};
 
@@ -62,9 +63,10 @@ impl Rig {
 
     pub fn measure(&self, case: Case, effort: Effort) -> Result<Measurement, Error> {
         let name = case.to_string();
-        let tables =
-            case.tables().map_err(|cause| Error::Impossible { case: name.clone(), cause })?;
-        self.0.set_input(case.input());
+        let impossible = |cause| Error::Impossible { case: name.clone(), cause };
+        let scenario = &*case.scenario().map_err(impossible)?;
+        let tables = scenario.tables().map_err(impossible)?;
+        self.0.set_input(scenario.input());
         let (mut ours, mut copied, mut shared) = (Vec::new(), Vec::new(), Vec::new());
         let (mut times, mut frames_checked) = (None::<Histogram<u64>>, 0);
         for _ in 0..effort.slices {
@@ -72,9 +74,9 @@ impl Rig {
             let (rate, slice_times) = self.run_workers(&case, &tables, effort.slice)?;
             ours.push(rate);
             times = Some(times.map_or_else(|| slice_times.clone(), |times| times + &slice_times));
-            frames_checked += self.check_samples(&case)?;
-            copied.push(self.run_bare_loop(&case, Payloads::Copied, effort.slice)?);
-            shared.push(self.run_bare_loop(&case, Payloads::Shared, effort.slice)?);
+            frames_checked += self.check_samples(&case, scenario)?;
+            copied.push(self.run_bare_loop(&case, scenario, Payloads::Copied, effort.slice)?);
+            shared.push(self.run_bare_loop(&case, scenario, Payloads::Shared, effort.slice)?);
         }
         let times = times.filter(|_| frames_checked > 0);
         let times = times.ok_or_else(|| wrong(&case, "no frame came out".into()))?;
@@ -125,23 +127,29 @@ impl Rig {
         Ok((rate, times.ok_or_else(|| wrong(case, "no worker ran".into()))?))
     }
 
-    fn check_samples(&self, case: &Case) -> Result<usize, Error> {
+    fn check_samples(&self, case: &Case, scenario: &dyn Scenario) -> Result<usize, Error> {
         let samples = self.0.take_samples();
-        match samples.iter().find(|frame| !case.is_right_output(frame)) {
+        match samples.iter().find(|frame| !case.is_right_output(scenario, frame)) {
             Some(frame) => Err(wrong(case, format!("this frame came out: {frame:02x?}"))),
             None => Ok(samples.len()),
         }
     }
 
-    fn run_bare_loop(&self, case: &Case, payloads: Payloads, time: Duration) -> Result<f64, Error> {
+    fn run_bare_loop(
+        &self,
+        case: &Case,
+        scenario: &dyn Scenario,
+        payloads: Payloads,
+        time: Duration,
+    ) -> Result<f64, Error> {
         let (hardware, (rx, tx)) = (&self.0.hardware, self.0.queues()?);
-        let output = case.output(1, 0);
+        let output = scenario.output(1, 0);
         let mut bare_loop = BareLoop {
             rx,
             tx,
             pool: hardware.copy_pool(),
-            payload_start: case.input().len() - usize::from(case.packet_bytes),
-            header: &output[..output.len() - usize::from(case.packet_bytes)],
+            payload_start: scenario.input().len() - scenario.payload_bytes(),
+            header: &output[..output.len() - scenario.payload_bytes()],
             fan_out: case.fan_out,
         };
         let run = move || {
