@@ -3,7 +3,6 @@
 //! A frame carries nothing but its VNI and its outer addresses. Gateways on different revisions are
 //! safe together so long as no two of them give one of these different meanings.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
@@ -16,6 +15,8 @@ use serde::{Deserialize, Serialize};
 pub enum Claim {
     Vpc(VpcIdentity),
     Gateway(GatewayIdentity),
+    /// A static member is at this address. A gateway there would take its copies for exports.
+    Member(Ipv4Addr),
 }
 
 /// Whose frames a VNI marks, and where they enter and leave.
@@ -28,7 +29,7 @@ pub struct VpcIdentity {
 }
 
 /// What stands at an address.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct GatewayIdentity {
     pub name: String,
     pub address: Ipv4Addr,
@@ -52,19 +53,6 @@ impl VpcIdentity {
     }
 }
 
-impl Ord for GatewayIdentity {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let [a, b] = [self, other].map(|it| (it.address, &it.name, it.role as u8, &it.region));
-        a.cmp(&b)
-    }
-}
-
-impl PartialOrd for GatewayIdentity {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
 impl GatewayIdentity {
     /// As [`VpcIdentity::contradicts`].
     pub(crate) fn contradicts(&self, old: &Self) -> Option<String> {
@@ -85,14 +73,16 @@ impl GatewayIdentity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Label {
     Vni(Vni),
-    Address(Ipv4Addr),
+    Gateway(Ipv4Addr),
+    Member(Ipv4Addr),
 }
 
 impl Claim {
     pub(crate) fn label(&self) -> Label {
         match self {
             Self::Vpc(vpc) => Label::Vni(vpc.vni),
-            Self::Gateway(gateway) => Label::Address(gateway.address),
+            Self::Gateway(gateway) => Label::Gateway(gateway.address),
+            Self::Member(address) => Label::Member(*address),
         }
     }
 }
@@ -111,5 +101,6 @@ pub(crate) fn labels(state: &GatewayState) -> BTreeSet<Label> {
         Step::Turn | Step::Deliver { .. } => &[],
     });
     let addresses = own.into_iter().chain(peers).chain(next_hops.copied());
-    vnis.map(Label::Vni).chain(addresses.map(Label::Address)).collect()
+    let members = state.vpcs.iter().flat_map(|vpc| &vpc.members).map(|it| Label::Member(it.vtep));
+    vnis.map(Label::Vni).chain(addresses.map(Label::Gateway)).chain(members).collect()
 }

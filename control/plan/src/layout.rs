@@ -102,13 +102,16 @@ impl<'a> Layout<'a> {
             }
             Claim::Gateway(gateway) => (self.gateway_at.get(&gateway.address))
                 .is_some_and(|&at| self.gateways[at].identity.as_deref() == Some(gateway)),
+            Claim::Member(address) => !self.gateway_at.contains_key(address),
         }
     }
 
     pub fn claims(&self) -> HashMap<Label, Claim> {
         let vpcs = self.vpcs.iter().map(|it| Claim::Vpc((*it.identity).clone()));
         let gateways = self.gateways.iter().filter_map(|it| it.identity.as_deref());
-        let claims = vpcs.chain(gateways.cloned().map(Claim::Gateway));
+        let members =
+            self.vpcs.iter().flat_map(|it| &it.vpc.members).map(|it| Claim::Member(it.vtep));
+        let claims = vpcs.chain(gateways.cloned().map(Claim::Gateway)).chain(members);
         claims.map(|claim| (claim.label(), claim)).collect()
     }
 
@@ -144,6 +147,15 @@ impl<'a> Layout<'a> {
                     if successor.is_none() {
                         self.gateway_addresses.insert(old.address);
                         binding.insert(claim.clone());
+                    }
+                }
+                Claim::Member(address) => {
+                    if let Some(&number) = self.gateway_at.get(address)
+                        && let PlacedGateway { identity: Some(identity), waiting_for } =
+                            &mut self.gateways[number]
+                    {
+                        let reason = format!("{address} was a static member");
+                        withhold(format!("gateway {}", identity.name), reason, waiting_for);
                     }
                 }
             }

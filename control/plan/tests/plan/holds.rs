@@ -1,6 +1,6 @@
 //! Which changes take two steps, and whom they wait for.
 
-use fanwire_config::{GroupRange, Network};
+use fanwire_config::{GroupRange, Network, VpcMember};
 use fanwire_packet::Vni;
 use fanwire_plan::{Hold, Plan, Status, confirm, plan, plan_with, replan};
 
@@ -149,6 +149,21 @@ fn a_gateways_old_address_is_no_vtep_until_all_have_let_it_go() {
     });
     assert_eq!(store.plan.gateways["mgw2"].peers[0].address.octets(), [192, 0, 2, 22]);
     store.confirm("mgw2 xgw1 xgw2");
+    assert!(store.is_settled());
+}
+
+#[test]
+fn a_gateway_at_a_static_members_old_address_waits() {
+    let (mut store, vtep) = (Store::new(), [192, 0, 2, 129].into());
+    let member = VpcMember { groups: store.network.requests[0].groups.clone(), source: None, vtep };
+    store.change(|it| it.vpcs[0].members.push(member));
+    store.change(|it| {
+        it.vpcs[0].members.clear();
+        it.gateways[8].address = vtep;
+        it.regions[0].gateways = vec!["xgw4".into()];
+    });
+    assert_eq!(store.withheld(), ["gateway xgw4: 192.0.2.129 was a static member: mgw1"]);
+    store.confirm("mgw1");
     assert!(store.is_settled());
 }
 
