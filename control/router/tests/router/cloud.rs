@@ -22,7 +22,7 @@ pub fn underlay(last: u8) -> Ipv4Addr {
 }
 
 /// Each station's MAC holds its address.
-fn mac_of(address: Ipv4Addr) -> MacAddr {
+pub fn mac_of(address: Ipv4Addr) -> MacAddr {
     let [a, b, c, d] = address.octets();
     MacAddr([2, 0, a, b, c, d])
 }

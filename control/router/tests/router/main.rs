@@ -7,4 +7,5 @@ mod node;
 mod overlay;
 mod rate_limits;
 mod regions;
+mod safety;
 mod senders;
