@@ -1,16 +1,24 @@
 //! The `fanwire` command: arguments and output.
 
+mod adopt;
+mod apply;
+mod attach;
 mod check;
+mod controller;
 mod lab;
 mod output;
 #[cfg(feature = "dpdk")]
 mod perf;
+mod plan;
+mod remote;
+mod request;
 #[cfg(feature = "dpdk")]
 mod run;
 mod show;
 mod socket;
 mod stream;
 mod table;
+mod token;
 #[cfg(not(feature = "dpdk"))]
 mod without_dpdk;
 
@@ -39,8 +47,22 @@ enum Command {
     Run(run::Args),
     /// Validate a YAML file
     Check(check::Args),
+    /// Run the overlay's controller in the foreground
+    Controller(controller::Args),
+    /// Print the paths and entries that a network file gives
+    Plan(plan::Args),
+    /// Bring the controller's network in line with a file
+    Apply(apply::Args),
+    /// Add, delete and inspect requests to carry groups between VPCs
+    Request(request::Args),
+    /// Create, list and revoke the controller's tokens
+    Token(token::Args),
     /// Show one of a running gateway's tables
     Show(show::Args),
+    /// Make a gateway accept the state that it has refused from its controller
+    Adopt(socket::Args),
+    /// Join this Linux host to a VPC
+    Attach(attach::Args),
     /// Send a numbered test stream to a group
     Send(stream::SendArgs),
     /// Join a group, and measure a test stream's loss, order and delay
@@ -56,7 +78,14 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::main(args),
         Command::Check(args) => check::main(args),
+        Command::Controller(args) => controller::main(args),
+        Command::Plan(args) => plan::main(args),
+        Command::Apply(args) => apply::main(args),
+        Command::Request(args) => request::main(args),
+        Command::Token(args) => token::main(args),
         Command::Show(args) => show::main(args),
+        Command::Adopt(args) => adopt::main(args),
+        Command::Attach(args) => attach::main(args),
         Command::Send(args) => stream::send(args),
         Command::Receive(args) => stream::receive(args),
         Command::Lab(command) => lab::main(command),
@@ -66,7 +95,9 @@ fn main() -> ExitCode {
         Err(error) if !output::reader_has_gone(&error) => {
             // There is nowhere left to report a failure of standard error.
             let _ = writeln!(io::stderr(), "fanwire: {error:#}");
-            let is_bad_file = error.chain().any(|cause| cause.is::<ConfigError>());
+            let is_bad_file = error
+                .chain()
+                .any(|cause| cause.is::<ConfigError>() || controller::is_bad_input(cause));
             if is_bad_file { ExitCode::from(BAD_INPUT) } else { ExitCode::FAILURE }
         }
         _ => ExitCode::SUCCESS,

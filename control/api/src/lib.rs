@@ -3,6 +3,7 @@
 //! A client connects, writes one [`Request`] as a line of JSON, and reads one [`Response`].
 
 mod client;
+pub mod http;
 pub mod state;
 pub mod views;
 

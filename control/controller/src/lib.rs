@@ -1,1 +1,28 @@
 //! The controller: its HTTP API and its store.
+//!
+//! Calls read an immutable `World`. One that changes something edits a `Draft` of it, which
+//! `Controller::write` validates, plans, commits to the [`store`] and only then publishes.
+
+mod audit;
+mod controller;
+mod draft;
+mod fault;
+mod holds;
+mod http;
+mod links;
+mod objects;
+mod offers;
+mod records;
+mod secrets;
+mod server;
+pub mod store;
+mod world;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use server::{Server, StartError, run};
+
+/// Whatever these locks guard is replaced whole, so a panic cannot leave it half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

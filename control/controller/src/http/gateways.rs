@@ -1,0 +1,46 @@
+//! A gateway's own calls.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use fanwire_api::http::{Kind, POLL_TIME};
+use fanwire_api::state::SyncRequest;
+use tokio::time::{Instant, sleep_until};
+
+use super::call::Call;
+use super::json_answer;
+use crate::fault::{Fault, Result};
+use crate::offers::Offer;
+use crate::server::Stopping;
+
+pub fn state(call: &Call) -> Result<Response> {
+    Ok(json_answer(offer(call)?.body.clone()))
+}
+
+pub async fn sync(call: Call, stopping: Stopping) -> Result<Response> {
+    let SyncRequest { applied, seen } = call.body()?;
+    // Subscribing before looking leaves no gap for a change to fall in.
+    let mut alarm = call.controller.links.subscribe(&call.name);
+    call.controller.confirm(&call.name, applied.as_ref());
+    let deadline = Instant::now() + POLL_TIME;
+    loop {
+        let offer = offer(&call)?;
+        call.controller.authenticate(&call.caller.digest)?;
+        if seen.as_ref() != Some(&offer.revision) {
+            return Ok(json_answer(offer.body.clone()));
+        }
+        tokio::select! {
+            Ok(()) = alarm.changed() => {}
+            () = sleep_until(deadline) => break,
+            () = stopping.begun() => break,
+        }
+    }
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+/// A gateway that the network lacks is offered nothing, not an empty state.
+fn offer(call: &Call) -> Result<Arc<Offer>> {
+    let offer = call.controller.world().offers.get(&call.name).cloned();
+    offer.ok_or_else(|| Fault::not_found(Kind::Gateway, &call.name))
+}
