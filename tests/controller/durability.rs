@@ -1,0 +1,166 @@
+//! The store: crashes, files that it must leave alone, and its contract.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use fanwire_api::http::{ApplyOptions, ControllerClient, Kind};
+use fanwire_controller::Server;
+use fanwire_controller::store::{FORMAT, Sqlite, Store, StoreError};
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use crate::support::{Controller, example, request, wait_for};
+
+const START: &str = "controller --config controller.yaml";
+
+/// SQLite's journal is empty but for the time of a transaction.
+fn is_mid_write(controller: &Controller) -> bool {
+    fs::metadata(controller.path("store.db-journal")).is_ok_and(|journal| journal.len() > 0)
+}
+
+fn names(controller: &Controller) -> BTreeSet<String> {
+    controller.admin().requests(None).unwrap().into_iter().map(|it| it.name).collect()
+}
+
+/// Runs `round`, which kills the controller, until a kill has torn a write and at least three times.
+fn until_torn(controller: &mut Controller, mut round: impl FnMut(&mut Controller, usize) -> bool) {
+    let mut torn = false;
+    for number in 0..100 {
+        torn |= round(controller, number);
+        if torn && number >= 2 {
+            return;
+        }
+    }
+    panic!("no kill fell within a write");
+}
+
+/// Kills it as soon as it writes or has `finished`, restarts it, and says if a write was torn.
+fn kill_mid_write(controller: &mut Controller, finished: impl Fn() -> bool) -> bool {
+    while !is_mid_write(controller) && !finished() {
+        thread::yield_now();
+    }
+    controller.stop(Signal::SIGKILL);
+    let torn = is_mid_write(controller);
+    controller.start();
+    torn
+}
+
+#[test]
+fn a_kill_in_mid_write_loses_no_acknowledged_request() {
+    let mut acknowledged = BTreeSet::new();
+    until_torn(&mut Controller::with_example(), |controller, round| {
+        let (admin, (sender, answers)) = (controller.admin(), mpsc::channel());
+        let writer = thread::spawn(move || {
+            let names = (0..200).map(|number| format!("r{round}-{number}"));
+            let filed = |name: &String| admin.add_request(name, &request("vpc1", "vpc2")).is_ok();
+            names.take_while(filed).for_each(|name| sender.send(name).unwrap());
+        });
+        acknowledged.extend((0..3).map(|_| answers.recv().unwrap()));
+        let torn = kill_mid_write(controller, || writer.is_finished());
+        acknowledged.extend(answers);
+        let stored = names(controller);
+        assert!(stored.is_superset(&acknowledged), "{:?}", acknowledged.difference(&stored));
+        let log = controller.admin().audit().unwrap();
+        assert_eq!(log.iter().filter(|it| it.change.kind == Kind::Request).count(), stored.len());
+        torn
+    });
+}
+
+#[test]
+fn a_kill_in_mid_apply_leaves_all_of_it_or_none() {
+    const REQUESTS: usize = 300;
+    until_torn(&mut Controller::with_example(), |controller, round| {
+        let (before, mut network) = (names(controller), example());
+        let wanted = BTreeSet::from_iter((0..REQUESTS).map(|number| format!("r{round}-{number}")));
+        let named =
+            |name| json!({"name": name, "groups": "239.2.2.2", "from": "vpc1", "to": "vpc2"});
+        network["requests"] = wanted.iter().map(named).collect();
+        let admin = controller.admin();
+        let writer = thread::spawn(move || admin.apply(&network, ApplyOptions::default()).is_ok());
+        let torn = kill_mid_write(controller, || writer.is_finished());
+        let (acknowledged, after) = (writer.join().unwrap(), names(controller));
+        assert!(after == wanted || (after == before && !acknowledged));
+        torn
+    });
+}
+
+#[test]
+fn its_files_are_private_and_a_second_controller_is_refused() {
+    let controller = Controller::with_example();
+    for name in ["store.db", "store.db-journal", "admin.token"] {
+        let mode = fs::metadata(controller.path(name)).unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600, "{name}");
+    }
+    controller.fails(START, 1, "another controller has it open");
+    assert_eq!(names(&controller).len(), 1);
+}
+
+#[test]
+fn a_newer_or_foreign_file_is_refused_untouched() {
+    let mut controller = Controller::with_example();
+    controller.stop(Signal::SIGTERM);
+    let ours = fs::read(controller.path("store.db")).unwrap();
+    let with = |at: usize, word: u32| [&ours[..at], &word.to_be_bytes(), &ours[at + 4..]].concat();
+    for (bytes, message) in [
+        (with(60, FORMAT + 1), "newer than this release's"),
+        (with(68, 0), "not a Fanwire store"),
+        (b"notes\n".to_vec(), "not a Fanwire store"),
+        (ours[..200].to_vec(), "malformed"),
+    ] {
+        controller.write("store.db", &bytes);
+        controller.fails(START, 1, message);
+        assert!(fs::read(controller.path("store.db")).unwrap() == bytes, "{message}");
+    }
+}
+
+#[test]
+fn a_state_that_differs_from_its_stamp_gets_a_new_revision() {
+    let mut controller = Controller::with_example();
+    controller.stop(Signal::SIGTERM);
+    let stamp = json!({ "revision": 1, "sha256": "another planner's" }).to_string();
+    let batch = vec![("state/stamp/mgw1".to_owned(), Some(stamp))];
+    Sqlite::open(&controller.path("store.db")).unwrap().commit(1, &batch).unwrap();
+    controller.start();
+    let revision = |name| controller.admin().state(name).unwrap().revision.revision;
+    assert_eq!([revision("mgw1"), revision("mgw2")], [3, 1]);
+}
+
+#[test]
+fn the_store_loads_commits_and_watches_by_revision() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Sqlite::open(&directory.path().join("new/store.db")).unwrap();
+    let put = |key: &str| (key.to_owned(), Some("value".to_owned()));
+    store.commit(0, &vec![put("a"), put("b"), put("c"), put("d")]).unwrap();
+    assert!(matches!(store.commit(0, &vec![put("aa")]), Err(StoreError::Conflict)));
+    assert_eq!(store.watch(1, Duration::ZERO).unwrap(), 1);
+    thread::scope(|scope| {
+        let watcher = scope.spawn(|| store.watch(1, Duration::from_secs(60)).unwrap());
+        store.commit(1, &vec![("b".to_owned(), None)]).unwrap();
+        assert_eq!(watcher.join().unwrap(), 2);
+    });
+    let keys = |limit| store.load("a".."d", limit).unwrap().records.into_iter().map(|it| it.0);
+    assert!(keys(9).eq(["a", "c"]) && keys(1).eq(["a"]));
+}
+
+#[test]
+fn controllers_that_share_a_store_lose_none_of_each_others_writes() {
+    let files = Controller::prepare(|_| String::new());
+    let config = fanwire_config::load_controller(&files.path("controller.yaml")).unwrap();
+    let store = Arc::new(Sqlite::open(&files.path("store.db")).unwrap());
+    let servers = [(); 2].map(|()| Server::start(&config, store.clone()).unwrap());
+    let client = |it: &Server| ControllerClient::new(it.url(), &files.admin_token(), None).unwrap();
+    let clients = servers.each_ref().map(client);
+    thread::scope(|scope| {
+        for (side, client) in clients.iter().enumerate() {
+            let put = move |it| client.put(Kind::Region, &format!("r{side}-{it}"), &json!({}));
+            scope.spawn(move || (0..5).map(put).for_each(|outcome| drop(outcome.unwrap())));
+        }
+    });
+    for client in clients {
+        wait_for("all writes", || (client.list(Kind::Region).unwrap().len() == 10).then_some(()));
+    }
+}

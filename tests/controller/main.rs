@@ -1,0 +1,12 @@
+//! `fanwire controller` as a child process on loopback, and the commands that call it. These tests
+//! need neither root nor DPDK.
+
+#![cfg(test)]
+
+mod access;
+mod api;
+mod commands;
+mod durability;
+mod gateways;
+mod support;
+mod tenants;
