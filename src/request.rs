@@ -24,7 +24,10 @@ enum Command {
     /// Carry groups from one VPC to others
     Add(Add),
     /// Delete a request
-    Delete { name: String },
+    Delete {
+        /// The request's name
+        name: String,
+    },
     /// List the requests, and how far each has got
     List {
         /// Print JSON
@@ -33,6 +36,7 @@ enum Command {
     },
     /// Show a request, and whether each gateway on its path has applied it
     Show {
+        /// The request's name
         name: String,
         /// Print JSON
         #[arg(long)]
@@ -42,6 +46,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Add {
+    /// A name of your choice, unique within its tenant
     name: String,
     /// The senders' addresses, or `any`
     #[arg(long, value_name = "S,...", value_delimiter = ',', default_value = "any")]

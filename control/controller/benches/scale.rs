@@ -43,8 +43,8 @@ fn main() -> Result<()> {
     let numbers = args.iter().map(|arg| arg.parse()).collect::<std::result::Result<Vec<_>, _>>()?;
     let runs = match numbers[..] {
         [] => vec![(100, 1_000, PROBES), (1_000, 10_000, PROBES)],
-        [gateways @ 10.., requests] => vec![(gateways, requests, PROBES)],
-        [gateways @ 10.., requests, probes @ 1..] => vec![(gateways, requests, probes)],
+        [gateways @ (10..), requests] => vec![(gateways, requests, PROBES)],
+        [gateways @ (10..), requests, probes @ (1..)] => vec![(gateways, requests, probes)],
         _ => return Err("give GATEWAYS (10 or more) REQUESTS [PROBES], or nothing".into()),
     };
     println!("gateways  requests  probes  median ms  p99 ms  others woken  peak MB");

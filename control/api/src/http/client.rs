@@ -1,6 +1,6 @@
 //! The client's side of the controller's API.
 
-use std::io::{BufReader, Read};
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
@@ -192,11 +192,12 @@ impl ControllerClient {
 
     fn read<T: DeserializeOwned>(&self, answer: http::Response<ureq::Body>) -> Result<T> {
         let status = answer.status();
-        let body = BufReader::new(answer.into_body().into_reader().take(MAX_ANSWER_BYTES));
-        serde_json::from_reader(body).map_err(|error| ControllerError::BadAnswer {
+        let bad = |error: &dyn Display| ControllerError::BadAnswer {
             url: self.url.clone(),
             cause: format!("status {status}, then {error}"),
-        })
+        };
+        let body = answer.into_body().into_with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        serde_json::from_slice(&body.map_err(|error| bad(&error))?).map_err(|error| bad(&error))
     }
 }
 
