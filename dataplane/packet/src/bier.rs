@@ -80,20 +80,6 @@ impl BierHeader {
         }
     }
 
-    /// Checks the version and length code and, under MPLS only, the nibble and the bottom-of-stack
-    /// bit (§2.1.2, §2.2.2).
-    #[inline]
-    pub fn is_valid(&self, encapsulation: Encapsulation, length: BitStringLength) -> bool {
-        let format = self.format.get() >> 20;
-        let code = u32::from(length.code());
-        match encapsulation {
-            Encapsulation::Mpls => {
-                format == MPLS_NIBBLE << 8 | code && self.label.get() & BOTTOM_OF_STACK != 0
-            }
-            Encapsulation::Ethernet => format & 0xff == code,
-        }
-    }
-
     /// Selects the table. The table, not the length code, gives the BitString's length.
     #[inline]
     pub fn bift_id(&self) -> u32 {
@@ -161,24 +147,54 @@ impl BierHeader {
         }
     }
 
-    /// The header for the next hop: one TTL less, and without MPLS the fields that are ignored on
-    /// receipt put back to what must be sent (§2.2.1.2, §2.2.2).
     #[inline]
-    pub fn forwarded(self, encapsulation: Encapsulation) -> Self {
-        let header = match encapsulation {
-            Encapsulation::Mpls => self,
-            Encapsulation::Ethernet => Self {
-                label: U32::new(self.label.get() & !0xe00 | BOTTOM_OF_STACK),
-                format: U32::new(self.format.get() & 0x0fff_ffff),
-                ..self
-            },
-        };
-        header.with_ttl(self.ttl().saturating_sub(1))
+    fn first_words(&self) -> u64 {
+        u64::from(self.label.get()) << 32 | u64::from(self.format.get())
     }
 
     #[inline]
     pub fn to_bytes(self) -> [u8; HEADER_LEN] {
         zerocopy::transmute!(self)
+    }
+}
+
+/// What a domain's encapsulation and BitString length mean for a header's first two words, as masks.
+#[derive(Clone, Copy, Debug)]
+pub struct Format {
+    pub ethertype: u16,
+    /// The version and length code and, under MPLS only, the nibble and the bottom-of-stack bit
+    /// (§2.1.2, §2.2.2).
+    checked: u64,
+    /// Without MPLS, fields that are ignored on receipt and yet have a value to send (§2.2.1.2).
+    rewritten: u64,
+    /// The right values of both.
+    values: u64,
+}
+
+impl Format {
+    pub fn new(encapsulation: Encapsulation, length: BitStringLength) -> Self {
+        const VERSION_AND_LENGTH: u64 = 0x0ff0_0000;
+        const NIBBLE_AND_BOTTOM: u64 = 0xf000_0000 | (BOTTOM_OF_STACK as u64) << 32;
+        const TRAFFIC_CLASS: u64 = 0xe00 << 32;
+        let (checked, rewritten) = match encapsulation {
+            Encapsulation::Mpls => (VERSION_AND_LENGTH | NIBBLE_AND_BOTTOM, 0),
+            Encapsulation::Ethernet => (VERSION_AND_LENGTH, NIBBLE_AND_BOTTOM | TRAFFIC_CLASS),
+        };
+        let values = BierHeader::new(encapsulation, length, 0, None).first_words();
+        Self { ethertype: encapsulation.ethertype(), checked, rewritten, values }
+    }
+
+    #[inline]
+    pub fn accepts(&self, header: &BierHeader) -> bool {
+        (header.first_words() ^ self.values) & self.checked == 0
+    }
+
+    /// An accepted header, for the next hop.
+    #[inline]
+    pub fn forward(&self, header: BierHeader) -> BierHeader {
+        let words = header.first_words() & !self.rewritten | self.values;
+        let (label, format) = (U32::new((words >> 32) as u32), U32::new(words as u32));
+        BierHeader { label, format, ..header }.with_ttl(header.ttl().saturating_sub(1))
     }
 }
 
@@ -206,7 +222,12 @@ mod tests {
     #[test]
     fn the_nibble_counts_only_under_mpls() {
         let length = BitStringLength::DEFAULT;
-        assert!(header(Encapsulation::Mpls).is_valid(Encapsulation::Ethernet, length));
-        assert!(!header(Encapsulation::Ethernet).is_valid(Encapsulation::Mpls, length));
+        let (plain, foreign) =
+            (Format::new(Encapsulation::Ethernet, length), header(Encapsulation::Mpls));
+        assert!(plain.accepts(&foreign));
+        assert_eq!(plain.forward(foreign).to_bytes()[2..6], [0xe1, 63, 0x00, 0x3a]);
+        assert!(
+            !Format::new(Encapsulation::Mpls, length).accepts(&header(Encapsulation::Ethernet))
+        );
     }
 }

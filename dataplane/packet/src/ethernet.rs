@@ -1,5 +1,8 @@
 //! Ethernet headers, with at most one 802.1Q tag.
 
+use zerocopy::network_endian::U16;
+use zerocopy::{FromBytes, Immutable, KnownLayout, Unaligned};
+
 use crate::{DropReason, MacAddr, VlanId};
 
 pub const HEADER_LEN: usize = 14;
@@ -23,6 +26,14 @@ pub fn llc_type(length: usize) -> u16 {
     u16::try_from(length).ok().filter(|it| *it <= MAX_802_3_LENGTH).unwrap_or(JUMBO_LLC)
 }
 
+#[derive(FromBytes, KnownLayout, Immutable, Unaligned)]
+#[repr(C)]
+struct Untagged {
+    destination: MacAddr,
+    source: MacAddr,
+    ethertype: U16,
+}
+
 /// A received frame's header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ethernet {
@@ -38,13 +49,13 @@ pub struct Ethernet {
 impl Ethernet {
     #[inline]
     pub fn parse(frame: &[u8]) -> Result<Self, DropReason> {
-        let (&[d0, d1, d2, d3, d4, d5, s0, s1, s2, s3, s4, s5, t0, t1], rest) =
-            frame.split_first_chunk().ok_or(DropReason::FrameTruncated)?;
+        let (header, rest) =
+            Untagged::ref_from_prefix(frame).map_err(|_| DropReason::FrameTruncated)?;
         let untagged = Self {
-            destination: MacAddr([d0, d1, d2, d3, d4, d5]),
-            source: MacAddr([s0, s1, s2, s3, s4, s5]),
+            destination: header.destination,
+            source: header.source,
             vlan: 0,
-            ethertype: u16::from_be_bytes([t0, t1]),
+            ethertype: header.ethertype.get(),
             header_len: HEADER_LEN,
         };
         if untagged.ethertype != VLAN {
@@ -83,12 +94,6 @@ impl LinkHeader {
     pub fn destination(&self) -> MacAddr {
         let [a, b, c, d, e, f, ..] = self.bytes;
         MacAddr([a, b, c, d, e, f])
-    }
-
-    #[inline]
-    pub fn with_destination(mut self, to: MacAddr) -> Self {
-        self.bytes[..6].copy_from_slice(&to.0);
-        self
     }
 
     #[inline]

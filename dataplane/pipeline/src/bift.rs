@@ -1,6 +1,6 @@
 //! The BIER forwarding table (RFC 8279 §6.4), with each neighbour's header prebuilt.
 
-use fanwire_packet::bier::{self, BierHeader, Encapsulation};
+use fanwire_packet::bier::{self, BierHeader, Encapsulation, Format};
 use fanwire_packet::ethernet::LinkHeader;
 use fanwire_packet::{BfrId, BitString, BitStringLength, MacAddr, PortId};
 
@@ -38,8 +38,6 @@ pub(crate) struct Hop {
     pub bift_id: u32,
     /// The longest payload that the link carries behind a BIER header.
     pub payload_mtu: u16,
-    /// Where one of its bits lies.
-    pub position: u16,
 }
 
 #[derive(Debug)]
@@ -48,7 +46,7 @@ pub(crate) struct Set {
     pub own: Option<u16>,
     /// The bits that have a hop.
     pub reachable: BitString,
-    /// For each position of a reachable bit, its index in `hops`.
+    /// For each bit's position, its index in `hops`, or one past any if it has none.
     pub hop_at: Box<[u16]>,
     pub hops: Vec<Hop>,
     /// Each hop's forwarding bit mask, one after another.
@@ -58,6 +56,7 @@ pub(crate) struct Set {
 #[derive(Debug)]
 pub struct Bift {
     pub(crate) settings: BiftSettings,
+    pub(crate) format: Format,
     pub(crate) sets: Vec<Set>,
     /// What an ingress starts from.
     pub(crate) template: BierHeader,
@@ -83,21 +82,26 @@ impl Bift {
             let mut places: Vec<(u16, u16)> = others.map(|id| length.locate(*id)).collect();
             places.sort_unstable();
             for places in places.chunk_by(|a, b| a.0 == b.0) {
-                let (number, first_bit) = places[0];
+                let number = places[0].0;
                 let Some(set) = sets.get_mut(usize::from(number)) else { break };
                 let hop = Hop {
                     link: port.link_header(neighbor.mac, encapsulation.ethertype()),
                     port: neighbor.port,
                     bift_id: neighbor.first_bift_id + u32::from(number),
                     payload_mtu: port.mtu.saturating_sub(overhead),
-                    position: length.position(first_bit) as u16,
                 };
                 set.add(hop, places.iter().map(|(_, bit)| *bit));
             }
         }
         let template = BierHeader::new(encapsulation, length, bier::PROTO_IPV4, bfr_id);
         let payload_mtu = settings.mtu.saturating_sub(overhead);
-        Self { settings, sets, template: template.with_ttl(INITIAL_TTL), payload_mtu }
+        Self {
+            settings,
+            format: Format::new(encapsulation, length),
+            sets,
+            template: template.with_ttl(INITIAL_TTL),
+            payload_mtu,
+        }
     }
 
     pub fn settings(&self) -> &BiftSettings {
@@ -138,7 +142,7 @@ impl Set {
         Self {
             own: None,
             reachable: BitString::empty(length),
-            hop_at: vec![0; length.bits().into()].into(),
+            hop_at: vec![u16::MAX; length.bits().into()].into(),
             hops: Vec::new(),
             masks: Vec::new(),
         }

@@ -25,6 +25,16 @@ pub(crate) struct Multicast {
 }
 
 impl Multicast {
+    pub(crate) const NONE: Self = Self {
+        scope: Scope::FABRIC,
+        source: Ipv4Addr::UNSPECIFIED,
+        group: Ipv4Addr::UNSPECIFIED,
+        hash: 0,
+        start: 0,
+        length: 0,
+        dscp: 0,
+    };
+
     #[inline(always)]
     pub(crate) fn new(tables: &Tables, scope: Scope, header: &Ipv4Header, start: usize) -> Self {
         let (source, group) = (header.source(), header.destination());
@@ -56,48 +66,62 @@ impl Multicast {
     }
 }
 
+/// Small enough for a register. Where it speaks of a packet, that is the [`Multicast`] beside it.
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict {
     Drop(DropReason),
     Control(Subject),
-    /// From a host, with its TTL and checksum seen to.
-    Ingress(Multicast),
-    Vxlan {
-        /// The inner one.
-        packet: Multicast,
-        /// The outer source.
-        from: Ipv4Addr,
-    },
+    /// A packet from a host, with its TTL and checksum seen to.
+    Ingress,
+    /// An inner packet, and the outer source.
+    Vxlan(Ipv4Addr),
     Bier {
         /// Where its checked header begins.
-        start: u16,
-        set: u16,
-        /// The payload, if this router's bit is set.
-        ours: Option<Result<Multicast, DropReason>>,
+        start: u8,
+        set: u8,
+        /// Whether the payload is a packet to deliver, if this router's bit is set.
+        ours: Option<Result<(), DropReason>>,
     },
+}
+
+/// One frame's first pass. The packet is written where the second pass reads it, since returning it
+/// would cost more than finding it.
+pub(crate) struct Classifier<'a, S> {
+    pub tables: &'a Tables,
+    pub port: PortId,
+    pub packet: &'a mut Multicast,
+    pub sink: &'a mut S,
+}
+
+impl<S: Sink> Classifier<'_, S> {
+    /// Notes the IP packet that begins at `start` in its frame, and starts loading its flow.
+    #[inline(always)]
+    pub(crate) fn found(&mut self, scope: Scope, header: &Ipv4Header, start: usize) {
+        let packet = Multicast::new(self.tables, scope, header, start);
+        self.sink.prefetch(self.tables.flows.first_slot(&packet.key(), packet.hash));
+        *self.packet = packet;
+    }
 }
 
 #[inline(always)]
 pub(crate) fn classify<const WORDS: usize>(
-    tables: &Tables,
-    id: PortId,
+    this: &mut Classifier<impl Sink>,
     ethernet: &Ethernet,
     frame: &mut [u8],
-    sink: &mut impl Sink,
 ) -> Result<Verdict, DropReason> {
-    let port = &tables.ports[id];
+    let (tables, port) = (this.tables, &this.tables.ports[this.port]);
     if ethernet.destination != port.mac && !ethernet.destination.is_multicast() {
         return Err(DropReason::OtherMac);
     }
     let start = ethernet.header_len;
     let payload = frame.get_mut(start..).unwrap_or_default();
     match (ethernet.ethertype, &port.role) {
-        (ethernet::IPV4, _) => classify_ipv4(tables, (id, port), payload, start, sink),
+        (ethernet::IPV4, _) => classify_ipv4(this, port, payload, start),
         (ethernet::MPLS | ethernet::BIER, Role::Core) => match &tables.bift {
             // BIER frames are unicast (RFC 8296 §2.1.3): a flooded one would be forwarded twice.
             _ if ethernet.destination != port.mac => Err(DropReason::OtherMac),
-            Some(bift) if bift.settings.encapsulation.ethertype() == ethernet.ethertype => {
-                classify_bier::<WORDS>(tables, bift, payload, start)
+            Some(bift) if bift.format.ethertype == ethernet.ethertype => {
+                classify_bier::<WORDS>(this, bift, payload, start)
             }
             _ => Err(DropReason::UnknownBift),
         },
@@ -117,11 +141,10 @@ pub(crate) fn classify<const WORDS: usize>(
 
 #[inline(always)]
 fn classify_ipv4(
-    tables: &Tables,
-    (id, port): (PortId, &Port),
+    this: &mut Classifier<impl Sink>,
+    port: &Port,
     packet: &mut [u8],
     start: usize,
-    sink: &mut impl Sink,
 ) -> Result<Verdict, DropReason> {
     let header = *Ipv4Header::parse(packet)?;
     let destination = header.destination();
@@ -135,7 +158,8 @@ fn classify_ipv4(
         }
         Role::Access(access) if destination.is_multicast() => {
             admit(access, &header, packet)?;
-            Ok(Verdict::Ingress(Multicast::new(tables, Scope::FABRIC, &header, start)))
+            this.found(Scope::FABRIC, &header, start);
+            Ok(Verdict::Ingress)
         }
         Role::Core | Role::Underlay if destination.is_multicast() => {
             check_routable(destination).and(Err(DropReason::WrongPortRole))
@@ -144,7 +168,7 @@ fn classify_ipv4(
             Ok(Verdict::Control(Subject::Host))
         }
         Role::Underlay if port.addresses.contains(&destination) => {
-            classify_vxlan(tables, id, &header, (packet, start), sink)
+            classify_vxlan(this, &header, packet, start)
         }
         _ => Err(DropReason::Unicast),
     }
@@ -175,7 +199,7 @@ fn check_routable(group: Ipv4Addr) -> Result<(), DropReason> {
 
 #[inline(always)]
 fn classify_bier<const WORDS: usize>(
-    tables: &Tables,
+    this: &mut Classifier<impl Sink>,
     bift: &Bift,
     packet: &[u8],
     start: usize,
@@ -183,7 +207,7 @@ fn classify_bier<const WORDS: usize>(
     let (header, rest) = BierHeader::parse(packet)?;
     let number = header.bift_id().wrapping_sub(bift.settings.first_bift_id);
     let set = bift.sets.get(number as usize).ok_or(DropReason::UnknownBift)?;
-    if !header.is_valid(bift.settings.encapsulation, bift.settings.length) {
+    if !bift.format.accepts(header) {
         return Err(DropReason::BierMalformed);
     }
     let (bits, payload) = rest.split_at_checked(WORDS * 8).ok_or(DropReason::BierTruncated)?;
@@ -194,18 +218,31 @@ fn classify_bier<const WORDS: usize>(
         bits.get(usize::from(position / 8)).is_some_and(|byte| byte >> (position % 8) & 1 == 1)
     });
     let payload_start = start + bier::HEADER_LEN + WORDS * 8;
-    let ours = is_ours.then(|| {
-        if header.proto() != bier::PROTO_IPV4 {
-            return Err(DropReason::BierUnknownProto);
-        }
-        let inner = Ipv4Header::parse(payload)?;
-        if !inner.destination().is_multicast() {
-            return Err(DropReason::BierUnknownProto);
-        }
-        check_routable(inner.destination())?;
-        Ok(Multicast::new(tables, Scope::FABRIC, inner, payload_start))
-    });
-    Ok(Verdict::Bier { start: start as u16, set: number as u16, ours })
+    let ours = match is_ours {
+        true => Some(classify_payload(this, header, payload, payload_start)),
+        false => None,
+    };
+    Ok(Verdict::Bier { start: start as u8, set: number as u8, ours })
+}
+
+/// Only an egress judges what BIER carries.
+#[inline(always)]
+fn classify_payload(
+    this: &mut Classifier<impl Sink>,
+    header: &BierHeader,
+    payload: &[u8],
+    start: usize,
+) -> Result<(), DropReason> {
+    if header.proto() != bier::PROTO_IPV4 {
+        return Err(DropReason::BierUnknownProto);
+    }
+    let inner = Ipv4Header::parse(payload)?;
+    if !inner.destination().is_multicast() {
+        return Err(DropReason::BierUnknownProto);
+    }
+    check_routable(inner.destination())?;
+    this.found(Scope::FABRIC, inner, start);
+    Ok(())
 }
 
 /// What kind of frame a [`flow_hash`] is of.
@@ -233,10 +270,10 @@ pub fn flow_hash(tables: &Tables, frame: &[u8]) -> Option<FlowHash> {
                     let (vni, inner) = vxlan::parse(header, payload, overlay.udp_port).ok()?;
                     (Scope::overlay(Table::Vpc, vni), parse_inner(&payload[inner]).ok()?)
                 }
-                _ => (Scope::FABRIC, *header),
+                _ => (Scope::FABRIC, header),
             };
             let is_data = header.destination().is_multicast() && header.protocol != ipv4::IGMP;
-            is_data.then(|| FlowHash::Ip(Multicast::new(tables, scope, &header, 0).entropy()))
+            is_data.then(|| FlowHash::Ip(Multicast::new(tables, scope, header, 0).entropy()))
         }
         _ => None,
     }

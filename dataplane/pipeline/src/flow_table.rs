@@ -23,7 +23,7 @@ pub struct FlowKey {
 }
 
 impl FlowKey {
-    #[inline]
+    #[inline(always)]
     pub fn new(scope: Scope, channel: Channel) -> Self {
         let words = |address| match address {
             IpAddr::V4(address) => [0, 0xffff << 32 | u64::from(address.to_bits())],
@@ -32,7 +32,7 @@ impl FlowKey {
         Self { scope, group: words(channel.group), source: channel.source.map_or([0; 2], words) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn any_source(self) -> Self {
         Self { source: [0; 2], ..self }
     }
@@ -107,7 +107,7 @@ impl FlowTable {
     }
 
     /// The same for a flow for as long as the table lives, so it also serves as entropy.
-    #[inline]
+    #[inline(always)]
     pub fn hash(&self, key: &FlowKey) -> u64 {
         let mix = |a: u64, b: u64| {
             let product = u128::from(a) * u128::from(b);
@@ -118,12 +118,13 @@ impl FlowTable {
         mix(group ^ source ^ u64::from(key.scope.to_bits()), 0x9e37_79b9_7f4a_7c15)
     }
 
+    #[inline(always)]
     pub fn get(&self, key: &FlowKey) -> Option<&Flow> {
         self.probe(key, self.hash(key)).1
     }
 
     /// The most specific entry for a packet. `hash` is that of `key`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lookup(&self, key: &FlowKey, hash: u64) -> Option<&Flow> {
         if self.with_source > 0
             && let Some(flow) = self.probe(key, hash).1
@@ -134,7 +135,7 @@ impl FlowTable {
     }
 
     /// The slot that [`Self::lookup`] reads first.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first_slot(&self, key: &FlowKey, hash: u64) -> &Slot {
         let hash = if self.with_source > 0 { hash } else { self.hash(&key.any_source()) };
         self.slot(hash as usize & self.mask())
@@ -178,7 +179,7 @@ impl FlowTable {
     }
 
     /// The slot where `key` is or would go. It ends because some slot is always empty.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, key: &FlowKey, hash: u64) -> (usize, Option<&Flow>) {
         let mut index = hash as usize;
         loop {
@@ -190,12 +191,12 @@ impl FlowTable {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn mask(&self) -> usize {
         self.chapters.len() * CHAPTER_SLOTS - 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot(&self, index: usize) -> &Slot {
         &self.chapters[index / CHAPTER_SLOTS][index / PAGE_SLOTS % CHAPTER_PAGES]
             [index % PAGE_SLOTS]

@@ -7,7 +7,7 @@ use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::ipv4::Ipv4Header;
 use fanwire_packet::{DropReason, PortId, Scope};
 
-use crate::classify::{Multicast, Verdict, classify};
+use crate::classify::{Classifier, Multicast, Verdict, classify};
 use crate::from_underlay;
 use crate::meter::Meter;
 use crate::replicate::{Bits, Replicator};
@@ -79,36 +79,32 @@ fn process_burst<const WORDS: usize, S: Sink>(
         return burst.drain(..).for_each(|frame| sink.discard(frame));
     };
     let mut verdicts = [(main, Verdict::Drop(DropReason::FrameTruncated)); BURST];
-    for (frame, (port, verdict)) in burst.iter_mut().zip(&mut verdicts) {
+    let mut packets = [Multicast::NONE; BURST];
+    for ((frame, verdict), packet) in burst.iter_mut().zip(&mut verdicts).zip(&mut packets) {
+        let (frame, mut port) = (&mut **frame, main);
+        let length = frame.len();
         let classified = Ethernet::parse(frame).and_then(|ethernet| {
-            *port = ports.find(ethernet.vlan).ok_or(DropReason::UnknownVlan)?;
-            classify::<WORDS>(tables, *port, &ethernet, frame, sink)
+            port = ports.find(ethernet.vlan).ok_or(DropReason::UnknownVlan)?;
+            classify::<WORDS>(&mut Classifier { tables, port, packet, sink }, &ethernet, frame)
         });
-        sink.count_received(*port, frame.len());
-        *verdict = classified.unwrap_or_else(Verdict::Drop);
-        if let Verdict::Ingress(packet)
-        | Verdict::Vxlan { packet, .. }
-        | Verdict::Bier { ours: Some(Ok(packet)), .. } = verdict
-        {
-            sink.prefetch(tables.flows.first_slot(&packet.key(), packet.hash));
-        }
+        sink.count_received(port, length);
+        *verdict = (port, classified.unwrap_or_else(Verdict::Drop));
     }
     let mut meter = Meter::default();
-    for (frame, (port, verdict)) in burst.drain(..).zip(&verdicts) {
+    for ((frame, &(port, verdict)), packet) in burst.drain(..).zip(&verdicts).zip(&packets) {
         match (verdict, &tables.bift) {
-            (Verdict::Ingress(packet), _) => {
-                from_host::<WORDS, S>(tables, *port, frame, packet, sink)
-            }
+            (Verdict::Ingress, _) => from_host::<WORDS, S>(tables, port, frame, packet, sink),
             (Verdict::Bier { start, set, ours }, Some(bift)) => {
-                let arrival = Arrival { port: *port, start: usize::from(*start), set: *set, ours };
+                let ours = ours.map(|ours| ours.map(|()| packet));
+                let arrival = Arrival { port, start: start.into(), set, ours };
                 from_fabric::<WORDS, S>(tables, bift, frame, arrival, sink);
             }
-            (Verdict::Vxlan { packet, from }, _) => {
-                from_underlay::forward(tables, (*port, *from), frame, packet, &mut meter, sink);
+            (Verdict::Vxlan(from), _) => {
+                from_underlay::forward(tables, (port, from), frame, packet, &mut meter, sink);
             }
-            (Verdict::Bier { .. }, None) => drop_frame(sink, *port, DropReason::UnknownBift, frame),
-            (Verdict::Control(subject), _) => sink.to_control(*port, *subject, frame),
-            (Verdict::Drop(reason), _) => drop_frame(sink, *port, *reason, frame),
+            (Verdict::Bier { .. }, None) => drop_frame(sink, port, DropReason::UnknownBift, frame),
+            (Verdict::Control(subject), _) => sink.to_control(port, subject, frame),
+            (Verdict::Drop(reason), _) => drop_frame(sink, port, reason, frame),
         }
     }
 }
@@ -179,8 +175,8 @@ fn report_source<S: Sink>(
 struct Arrival<'a> {
     port: PortId,
     start: usize,
-    set: u16,
-    ours: &'a Option<Result<Multicast, DropReason>>,
+    set: u8,
+    ours: Option<Result<&'a Multicast, DropReason>>,
 }
 
 /// Transit and egress (RFC 8279 §6.5).
@@ -209,9 +205,7 @@ fn from_fabric<const WORDS: usize, S: Sink>(
         onward = Bits::EMPTY;
     }
 
-    let local = ours
-        .as_ref()
-        .map(|packet| find_listeners(tables, packet.as_ref().map_err(|reason| *reason)?, sink));
+    let local = ours.map(|packet| find_listeners(tables, packet?, sink));
     let payload = match local {
         // The IP header's length leaves out any padding.
         Some(Ok((packet, _))) => packet.range(),
@@ -224,7 +218,7 @@ fn from_fabric<const WORDS: usize, S: Sink>(
         None => {}
     }
     if !onward.is_empty() {
-        copies.transit(set, header.forwarded(bift.settings.encapsulation), onward);
+        copies.transit(set, bift.format.forward(header), onward);
     }
     copies.finish();
 }

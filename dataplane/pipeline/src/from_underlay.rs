@@ -9,7 +9,7 @@ use fanwire_packet::{
     DropReason, MacAddr, PortId, Scope, Table, Vni, is_link_local_group, udp, vxlan,
 };
 
-use crate::classify::{Multicast, Verdict};
+use crate::classify::{Classifier, Multicast, Verdict};
 use crate::forward::drop_frame;
 use crate::meter::Meter;
 use crate::receivers::{Limits, MAX_BUCKETS};
@@ -19,13 +19,12 @@ use crate::{Overlay, Sink, Subject, Tables};
 /// `packet` is the outer IP packet, which begins at `start` in its frame.
 #[inline(always)]
 pub(crate) fn classify_vxlan(
-    tables: &Tables,
-    port: PortId,
+    this: &mut Classifier<impl Sink>,
     outer: &Ipv4Header,
-    (packet, start): (&mut [u8], usize),
-    sink: &mut impl Sink,
+    packet: &mut [u8],
+    start: usize,
 ) -> Result<Verdict, DropReason> {
-    let overlay = tables.overlay.as_ref().ok_or(DropReason::Unicast)?;
+    let overlay = this.tables.overlay.as_ref().ok_or(DropReason::Unicast)?;
     let (vni, inner) = vxlan::parse(outer, packet, overlay.udp_port)?;
     let from = outer.source();
     let table = match overlay.peers.get(&from) {
@@ -34,7 +33,7 @@ pub(crate) fn classify_vxlan(
             if is_new_vtep(overlay, vni, from)? {
                 let hash =
                     u64::from(from.to_bits()) ^ u64::from(vni.get()).wrapping_mul(0x1_0000_0025);
-                sink.report(port, Subject::NewVtep, hash, &packet[..outer.total_len()]);
+                this.sink.report(this.port, Subject::NewVtep, hash, &packet[..outer.total_len()]);
             }
             Table::Vpc
         }
@@ -42,7 +41,7 @@ pub(crate) fn classify_vxlan(
 
     let ip_start = inner.start + ethernet::HEADER_LEN;
     let frame = &mut packet[inner];
-    let header = parse_inner(frame)?;
+    let header = *parse_inner(frame)?;
     let is_igmp = header.protocol == ipv4::IGMP;
     let is_link_local = is_link_local_group(header.destination().into());
     match table {
@@ -53,8 +52,8 @@ pub(crate) fn classify_vxlan(
         _ if is_link_local => return Err(DropReason::LinkLocalGroup),
         _ => {}
     }
-    let packet = Multicast::new(tables, Scope::overlay(table, vni), &header, start + ip_start);
-    Ok(Verdict::Vxlan { packet, from })
+    this.found(Scope::overlay(table, vni), &header, start + ip_start);
+    Ok(Verdict::Vxlan(from))
 }
 
 /// Fails if the sender may not be a VTEP of this VNI.
@@ -73,7 +72,7 @@ fn is_new_vtep(overlay: &Overlay, vni: Vni, from: Ipv4Addr) -> Result<bool, Drop
 
 /// The IP header of an inner frame that holds IPv4 multicast.
 #[inline(always)]
-pub fn parse_inner(frame: &[u8]) -> Result<Ipv4Header, DropReason> {
+pub(crate) fn parse_inner(frame: &[u8]) -> Result<&Ipv4Header, DropReason> {
     let inner = Ethernet::parse(frame)?;
     if inner.header_len != ethernet::HEADER_LEN {
         // RFC 7348 §6.1.
@@ -85,7 +84,7 @@ pub fn parse_inner(frame: &[u8]) -> Result<Ipv4Header, DropReason> {
     if inner.ethertype != ethernet::IPV4 {
         return Err(DropReason::UnsupportedProtocol);
     }
-    let header = *Ipv4Header::parse(&frame[ethernet::HEADER_LEN..])?;
+    let header = Ipv4Header::parse(&frame[ethernet::HEADER_LEN..])?;
     if header.destination().is_multicast() { Ok(header) } else { Err(DropReason::Unicast) }
 }
 

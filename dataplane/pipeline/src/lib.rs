@@ -24,7 +24,6 @@ pub use classify::{FlowHash, flow_hash};
 pub use counter::{CounterIndex, Traffic};
 pub use flow_table::{Flow, FlowKey, FlowTable};
 pub use forward::{BURST, process, send_to_routers};
-pub use from_underlay::parse_inner;
 pub use meter::Bucket;
 pub use overlay::{NextHop, NextHopId, NextHops, Overlay, Tunnel, Vpc};
 pub use ports::{Access, DeviceId, Port, Ports, Role};

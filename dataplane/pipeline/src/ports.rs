@@ -121,8 +121,8 @@ impl Ports {
     }
 
     #[inline]
-    pub(crate) fn multicast_header(&self, port: PortId, to: MacAddr) -> LinkHeader {
-        self.multicast_headers[port.index()].with_destination(to)
+    pub(crate) fn multicast_header(&self, port: PortId) -> &LinkHeader {
+        &self.multicast_headers[port.index()]
     }
 }
 

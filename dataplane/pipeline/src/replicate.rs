@@ -4,6 +4,7 @@ use std::array;
 use std::net::Ipv4Addr;
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use fanwire_packet::bier::{self, BierHeader};
 use fanwire_packet::ethernet::{self, LinkHeader};
 use fanwire_packet::{DropReason, MacAddr, PortId, ipv4, vxlan};
@@ -11,6 +12,8 @@ use fanwire_packet::{DropReason, MacAddr, PortId, ipv4, vxlan};
 use crate::bift::{Hop, Set};
 use crate::classify::Multicast;
 use crate::{Header, NextHop, NextHops, Receivers, Sink, Tables, Tunnel};
+
+const MAX_BITS: usize = 4096;
 
 /// A BitString on the stack, in the word order of [`fanwire_packet::BitString`].
 #[derive(Clone, Copy)]
@@ -43,24 +46,9 @@ impl<const WORDS: usize> Bits<WORDS> {
         Self(array::from_fn(|word| self.0[word] & !bit_in(word)))
     }
 
-    /// Removes the bits of `mask`, and returns those that were set.
     #[inline(always)]
-    fn take(&mut self, mask: &Self) -> Self {
-        let taken = Self(array::from_fn(|word| self.0[word] & mask.0[word]));
-        self.0 = array::from_fn(|word| self.0[word] & !mask.0[word]);
-        taken
-    }
-
-    /// The position of some bit that is set, preferring those from `start` on.
-    #[inline(always)]
-    fn next_from(&self, start: usize) -> Option<usize> {
-        let shift = start as u32 % 64;
-        (0..WORDS).map(|step| (start / 64 + step) % WORDS).find(|word| self.0[*word] != 0).map(
-            |word| {
-                word * 64
-                    + ((self.0[word].rotate_right(shift).trailing_zeros() + shift) % 64) as usize
-            },
-        )
+    fn keep(&mut self, keep: impl Fn(usize) -> u64) {
+        self.0 = array::from_fn(|word| self.0[word] & keep(word));
     }
 }
 
@@ -68,7 +56,8 @@ impl<const WORDS: usize> Bits<WORDS> {
 struct BierHeaders<'a, const WORDS: usize> {
     link: &'a LinkHeader,
     fixed: BierHeader,
-    bits: Bits<WORDS>,
+    bits: &'a Bits<WORDS>,
+    mask: &'a [u64; WORDS],
 }
 
 impl<const WORDS: usize> Header for BierHeaders<'_, WORDS> {
@@ -82,7 +71,8 @@ impl<const WORDS: usize> Header for BierHeaders<'_, WORDS> {
         let out = &mut self.link.write(out)[..bier::HEADER_LEN + WORDS * 8];
         let (fixed, bits) = out.split_at_mut(bier::HEADER_LEN);
         fixed.copy_from_slice(&self.fixed.to_bytes());
-        for (bytes, word) in bits.as_chunks_mut().0.iter_mut().zip(&self.bits.0) {
+        let words = self.bits.0.iter().zip(self.mask).map(|(bits, mask)| bits & mask);
+        for (bytes, word) in bits.as_chunks_mut().0.iter_mut().zip(words) {
             *bytes = word.to_le_bytes();
         }
     }
@@ -125,7 +115,7 @@ impl<'a, S: Sink> Replicator<'a, S> {
         let destination = MacAddr::for_ipv4_group(group);
         for (&port, is_final) in in_turn(ports, self.sink.turn()) {
             if port != self.from {
-                let header = self.tables.ports.multicast_header(port, destination);
+                let header = (self.tables.ports.multicast_header(port), destination);
                 self.send_ip(port, &header, self.tables.ports[port].mtu, last && is_final);
             }
         }
@@ -209,28 +199,33 @@ impl<'a, S: Sink> Replicator<'a, S> {
         });
     }
 
-    /// RFC 8279 §6.5. No two masks share a bit, so the order in which they are taken is free.
+    /// RFC 8279 §6.5. No two masks share a bit, so the order of the copies is free.
     #[inline(always)]
     fn for_each_hop<const WORDS: usize>(
         &mut self,
         set: &Set,
         header: BierHeader,
-        mut bits: Bits<WORDS>,
+        bits: Bits<WORDS>,
         mut send: impl FnMut(&mut Self, &Hop, &BierHeaders<WORDS>, bool),
     ) {
-        let mut left = bits.take(&Bits::of(set.reachable.words()));
-        if !bits.is_empty() {
-            self.count_drop(DropReason::BierUnreachable);
+        let masks: &[[u64; WORDS]] = set.masks.as_chunks().0;
+        let (mut left, mut chosen) = (bits, ArrayVec::<u16, MAX_BITS>::new());
+        for word in 0..WORDS {
+            while left.0[word] != 0 {
+                let index = set.hop_at[word * 64 + left.0[word].trailing_zeros() as usize];
+                if let Some(mask) = masks.get(usize::from(index)) {
+                    left.keep(|word| !mask[word]);
+                    chosen.push(index);
+                } else {
+                    left.keep(|word| set.reachable.words()[word]);
+                    self.count_drop(DropReason::BierUnreachable);
+                }
+            }
         }
-        let first = set.hops.get(first_of(set.hops.len(), self.sink.turn()));
-        let start = first.map_or(0, |hop| usize::from(hop.position));
-        while let Some(position) = left.next_from(start) {
-            let index = usize::from(set.hop_at[position]);
-            let hop = &set.hops[index];
-            let bits = left.take(&Bits(set.masks.as_chunks().0[index]));
-            let headers =
-                BierHeaders { link: &hop.link, fixed: header.with_bift_id(hop.bift_id), bits };
-            send(self, hop, &headers, left.is_empty());
+        for (&index, last) in in_turn(&chosen, self.sink.turn()) {
+            let (hop, mask) = (&set.hops[usize::from(index)], &masks[usize::from(index)]);
+            let fixed = header.with_bift_id(hop.bift_id);
+            send(self, hop, &BierHeaders { link: &hop.link, fixed, bits: &bits, mask }, last);
         }
     }
 
@@ -281,14 +276,10 @@ fn tunnel_fragments(
 /// Every receiver, from the one whose turn it is, and whether it comes last.
 #[inline(always)]
 fn in_turn<T>(receivers: &[T], turn: usize) -> impl Iterator<Item = (&T, bool)> {
-    let (count, first) = (receivers.len(), first_of(receivers.len(), turn));
+    let count = receivers.len();
+    // Without a loss the turn is 0, and nothing is divided.
+    let first = if turn < count { turn } else { turn.checked_rem(count).unwrap_or(0) };
     (first..first + count).map(move |index| {
         (&receivers[if index < count { index } else { index - count }], index + 1 == first + count)
     })
-}
-
-/// Which of `count` receivers goes first. Without a loss the turn is 0, and nothing is divided.
-#[inline(always)]
-fn first_of(count: usize, turn: usize) -> usize {
-    if turn < count { turn } else { turn.checked_rem(count).unwrap_or(0) }
 }

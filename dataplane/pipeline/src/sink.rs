@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use fanwire_packet::ethernet::LinkHeader;
-use fanwire_packet::{DropReason, PortId, vxlan};
+use fanwire_packet::{DropReason, MacAddr, PortId, vxlan};
 
 use crate::CounterIndex;
 
@@ -55,15 +55,17 @@ impl Header for () {
     fn write(&self, _: &mut [u8]) {}
 }
 
-impl Header for LinkHeader {
+/// A prebuilt header, with another destination.
+impl Header for (&LinkHeader, MacAddr) {
     #[inline(always)]
     fn size(&self) -> usize {
-        LinkHeader::size(self)
+        self.0.size()
     }
 
     #[inline(always)]
     fn write(&self, out: &mut [u8]) {
-        LinkHeader::write(self, out);
+        self.0.write(out);
+        out[..6].copy_from_slice(&self.1.0);
     }
 }
 
