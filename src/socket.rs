@@ -1,15 +1,27 @@
-//! The gateway that is meant when none is named.
+//! The gateway that a command asks.
 
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use fanwire_api::Client;
 
 const REMEDY: &str = "name one with --socket or FANWIRE_SOCKET";
 
-pub fn find() -> Result<PathBuf> {
-    only_socket_in(Path::new(fanwire_api::SOCKET_DIR))
+#[derive(clap::Args)]
+#[group(id = "gateway")]
+pub struct Args {
+    /// The gateway's control socket [default: the only one in /run/fanwire]
+    #[arg(long, env = "FANWIRE_SOCKET", value_name = "PATH")]
+    socket: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn client(self) -> Result<Client> {
+        let find = || only_socket_in(Path::new(fanwire_api::SOCKET_DIR));
+        Ok(Client::new(self.socket.map_or_else(find, Ok)?))
+    }
 }
 
 fn only_socket_in(directory: &Path) -> Result<PathBuf> {

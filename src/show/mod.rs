@@ -2,8 +2,6 @@
 
 mod rows;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use fanwire_api::{Client, Request, Topic, views};
@@ -18,9 +16,8 @@ pub struct Args {
     /// Print a JSON list, for scripts
     #[arg(long)]
     json: bool,
-    /// The gateway's control socket [default: the only one in /run/fanwire]
-    #[arg(long, env = "FANWIRE_SOCKET", value_name = "PATH")]
-    socket: Option<PathBuf>,
+    #[command(flatten)]
+    gateway: socket::Args,
 }
 
 fn topic_parser() -> impl TypedValueParser<Value = Topic> {
@@ -31,7 +28,7 @@ fn topic_parser() -> impl TypedValueParser<Value = Topic> {
 }
 
 pub fn main(args: Args) -> Result<()> {
-    let client = Client::new(args.socket.map_or_else(socket::find, Ok)?);
+    let client = args.gateway.client()?;
     if args.json {
         // Untyped, so that the fields of a newer gateway reach the script.
         let rows: serde_json::Value = client.call(&Request::Show(args.what))?;
@@ -47,6 +44,12 @@ pub fn main(args: Args) -> Result<()> {
         Topic::Membership => print::<views::Membership>(&client),
         Topic::Sources => print::<views::Source>(&client),
         Topic::Flows => print::<views::Flow>(&client),
+        Topic::Overlay => print::<views::Overlay>(&client),
+        Topic::Vpcs => print::<views::Vpc>(&client),
+        Topic::Vteps => print::<views::Vtep>(&client),
+        Topic::Entries => print::<views::Entry>(&client),
+        Topic::Limits => print::<views::Limit>(&client),
+        Topic::Arp => print::<views::ArpEntry>(&client),
         Topic::Drops => print::<views::Drop>(&client),
         Topic::Workers => print::<views::Worker>(&client),
         Topic::Buffers => print::<views::Pool>(&client),
@@ -55,5 +58,12 @@ pub fn main(args: Args) -> Result<()> {
 }
 
 fn print<R: Row>(client: &Client) -> Result<()> {
-    Ok(table::print(R::HEADERS, client.show::<R>()?.into_iter().map(R::cells))?)
+    let rows = Vec::from_iter(client.show::<R>()?.into_iter().map(R::cells));
+    let blank = table::optional(None::<&str>);
+    let shown = Vec::from_iter((0..R::HEADERS.len()).filter(|&column| {
+        !R::SPARSE.contains(&R::HEADERS[column]) || rows.iter().any(|row| row[column] != blank)
+    }));
+    let headers = Vec::from_iter(shown.iter().map(|&column| R::HEADERS[column]));
+    let rows = rows.iter().map(|row| shown.iter().map(|&column| row[column].clone()).collect());
+    Ok(table::print(&headers, rows)?)
 }

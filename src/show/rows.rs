@@ -1,21 +1,32 @@
 //! Each topic's columns. `--json` has every field; these are the ones that people look for.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use fanwire_api::state::{GatewayRole, Revision, Table};
 use fanwire_api::{View, views};
+use fanwire_packet::RateLimit;
 
 use crate::table::{list, optional};
 
+/// The most items of one list that a cell names.
+const MAX_LISTED: usize = 4;
+
 pub trait Row: View {
     const HEADERS: &[&str];
+    /// Columns that belong to one kind of gateway, and are left out where no row has a value.
+    const SPARSE: &[&str];
 
     fn cells(self) -> Vec<String>;
 }
 
 macro_rules! columns {
-    ($($view:ident($row:ident) { $($header:literal => $cell:expr,)+ })+) => {$(
+    (@or_none) => { &[] };
+    (@or_none $headers:tt) => { &$headers };
+    ($($view:ident($row:ident) $(sparse $sparse:tt)? { $($header:literal => $cell:expr,)+ })+) => {$(
         impl Row for views::$view {
             const HEADERS: &[&str] = &[$($header),+];
+            const SPARSE: &[&str] = columns!(@or_none $($sparse)?);
 
             fn cells(self) -> Vec<String> {
                 let $row = self;
@@ -74,8 +85,10 @@ columns! {
         "BIFT-ID" => optional(entry.bift_id),
         "MASK" => entry.mask,
     }
-    Group(group) {
-        "PORT" => group.port,
+    Group(group) sparse ["PORT", "VPC", "VTEP"] {
+        "PORT" => optional(group.port),
+        "VPC" => optional(group.vpc),
+        "VTEP" => optional(group.vtep),
         "GROUP" => group.group,
         "MODE" => word(group.mode),
         "FROM" => match group.version {
@@ -100,13 +113,69 @@ columns! {
         "BYTES" => sender.bytes,
         "IDLE" => seconds(sender.idle_seconds),
     }
-    Flow(flow) {
+    Flow(flow) sparse ["TABLE", "VNI", "PORTS", "BFR-IDS", "TUNNELS"] {
+        "TABLE" => optional(flow.table.map(Table::name)),
+        "VNI" => optional(flow.vni),
         "SOURCE" => source(flow.source),
         "GROUP" => flow.group,
         "PACKETS" => flow.packets,
         "BYTES" => flow.bytes,
         "PORTS" => list(flow.ports),
         "BFR-IDS" => ranges(flow.bfr_ids.iter().map(|id| id.get())),
+        "TUNNELS" => tunnels(&flow.tunnels),
+    }
+    Overlay(overlay) sparse ["CONNECTED", "APPLIED", "REFUSED"] {
+        "ROLE" => optional(overlay.role.map(role)),
+        "REGION" => optional(overlay.region),
+        "ADDRESS" => optional(overlay.address),
+        "STATE-FROM" => overlay.source,
+        "CONNECTED" => optional(overlay.connected.map(yes_or_no)),
+        "APPLIED" => optional(overlay.applied.map(revision)),
+        "REFUSED" => optional(overlay.refused.map(revision)),
+        "REQUESTS" => overlay.requests,
+        "FLOWS" => overlay.flows,
+    }
+    Vpc(vpc) {
+        "VPC" => vpc.name,
+        "VNI" => vpc.vni,
+        "QUERIER" => vpc.querier_address,
+        "KNOWN-VTEPS" => vpc.known_vteps,
+        "VTEPS" => abridged(&vpc.vteps),
+    }
+    Vtep(vtep) {
+        "VPC" => vtep.vpc,
+        "VNI" => vtep.vni,
+        "VTEP" => vtep.address,
+        "RESOLVED" => yes_or_no(vtep.resolved),
+    }
+    Entry(entry) sparse ["OUT", "NEXT-HOP", "DELIVER-TO"] {
+        "TABLE" => entry.table.name(),
+        "VNI" => entry.vni,
+        "SOURCE" => source(entry.source),
+        "GROUP" => entry.group,
+        "OUT" => optional(entry.out),
+        "NEXT-HOP" => list(entry.next_hops),
+        "DELIVER-TO" => optional(entry.deliver_to),
+        "REQUESTS" => abridged(&entry.requests),
+    }
+    Limit(limit) sparse ["REQUEST", "VPC"] {
+        "REQUEST" => optional(limit.request),
+        "VPC" => optional(limit.vpc),
+        "RATE" => match limit.limit {
+            RateLimit::Bits { per_second, .. } => rate(per_second, ["bit", "kbit", "mbit", "gbit"]),
+            RateLimit::Packets { per_second, .. } => rate(per_second, ["pps", "kpps", "mpps"]),
+        },
+        "BURST" => match limit.limit {
+            RateLimit::Bits { burst_bytes, .. } => format!("{burst_bytes} bytes"),
+            RateLimit::Packets { burst_packets, .. } => format!("{burst_packets} packets"),
+        },
+        "ADMITTED" => limit.admitted_packets,
+        "REFUSED" => limit.refused_packets,
+    }
+    ArpEntry(entry) {
+        "PORT" => entry.port,
+        "ADDRESS" => entry.address,
+        "MAC" => optional(entry.mac),
     }
     Drop(drop) {
         "PORT" => drop.port,
@@ -118,6 +187,8 @@ columns! {
         "CORE" => worker.core,
         "BURSTS" => worker.bursts,
         "PACKETS" => worker.packets,
+        "BURST-P50" => format!("{}ns", worker.burst_p50_ns),
+        "BURST-P99" => format!("{}ns", worker.burst_p99_ns),
         "DEVICES" => list(worker.devices),
     }
     Pool(pool) {
@@ -151,6 +222,51 @@ fn next_hop(neighbor: Option<String>) -> String {
     neighbor.unwrap_or_else(|| "(self)".to_owned())
 }
 
+fn yes_or_no(fact: bool) -> &'static str {
+    if fact { "yes" } else { "no" }
+}
+
+fn role(role: GatewayRole) -> &'static str {
+    match role {
+        GatewayRole::Multicast => "multicast",
+        GatewayRole::CrossDomain => "cross-domain",
+    }
+}
+
+/// With enough of the store's identity to tell two apart.
+fn revision(Revision { store, revision }: Revision) -> String {
+    format!("{revision}@{store:.8}")
+}
+
+/// In the largest of `units`, each a thousand of the last, that keeps it whole.
+fn rate<const N: usize>(mut number: u64, units: [&str; N]) -> String {
+    let mut unit = 0;
+    while unit + 1 < N && number.is_multiple_of(1000) {
+        (number, unit) = (number / 1000, unit + 1);
+    }
+    format!("{number}{}", units[unit])
+}
+
+fn abridged(values: &[impl std::fmt::Display]) -> String {
+    match values.split_at_checked(MAX_LISTED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", list(first), rest.len()),
+        _ => list(values),
+    }
+}
+
+fn tunnels(tunnels: &[views::Tunnel]) -> String {
+    let mut by_vni = BTreeMap::<_, Vec<_>>::new();
+    for tunnel in tunnels {
+        by_vni.entry(tunnel.vni).or_default().push(tunnel.address);
+    }
+    let parts = by_vni.iter().map(|(vni, addresses)| format!("{vni}: {}", abridged(addresses)));
+    let mut parts = Vec::from_iter(parts.take(MAX_LISTED));
+    if by_vni.len() > MAX_LISTED {
+        parts.push(format!("and {} more VNIs", by_vni.len() - MAX_LISTED));
+    }
+    optional((!parts.is_empty()).then(|| parts.join("; ")))
+}
+
 /// Runs are written as in a file: `1-3,7`.
 fn ranges(ids: impl IntoIterator<Item = u16>) -> String {
     let ids = Vec::from_iter(ids);
@@ -168,5 +284,27 @@ mod tests {
     fn runs_of_bfr_ids_are_shortened() {
         assert_eq!(ranges([1, 2, 3, 7, 65534, 65535]), "1-3,7,65534-65535");
         assert_eq!(ranges([]), "-");
+    }
+
+    #[test]
+    fn thousands_of_tunnels_fit_a_line() {
+        let tunnel = |vni, host: u32| views::Tunnel {
+            address: std::net::Ipv4Addr::from_bits(0xc612_0000 + host).into(),
+            vni: fanwire_packet::Vni::new(vni).unwrap(),
+        };
+        let wide = Vec::from_iter((1..=2000).map(|host| tunnel(7, host)).chain([tunnel(8, 1)]));
+        assert_eq!(
+            tunnels(&wide),
+            "7: 198.18.0.1,198.18.0.2,198.18.0.3,198.18.0.4 and 1996 more; 8: 198.18.0.1"
+        );
+        let many = Vec::from_iter((1..=2000).map(|vni| tunnel(vni, 1)));
+        assert!(tunnels(&many).ends_with("; 4: 198.18.0.1; and 1996 more VNIs"));
+        assert_eq!(tunnels(&[]), "-");
+    }
+
+    #[test]
+    fn a_rate_is_never_rounded() {
+        let rates = [100_000, 1500, 2_000_000_000].map(|it| rate(it, ["pps", "kpps", "mpps"]));
+        assert_eq!(rates, ["100kpps", "1500pps", "2000mpps"]);
     }
 }
