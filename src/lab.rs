@@ -8,7 +8,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use fanwire_lab::demo::{self, DEMOS, Demo};
-use fanwire_lab::{Lab, LabDirectory};
+use fanwire_lab::{Controller, Lab, LabDirectory};
 
 use crate::{output, table};
 
@@ -24,11 +24,11 @@ pub enum Command {
         /// A file of kind `lab`
         file: PathBuf,
     },
-    /// Run a command on one of a lab's hosts or gateways
+    /// Run a command on one of a lab's nodes
     Exec {
         #[command(flatten)]
         which: Which,
-        /// The name of a host or a gateway
+        /// The name of a host, a gateway or the controller
         node: String,
         /// The program and its arguments
         #[arg(last = true, required = true)]
@@ -84,11 +84,17 @@ fn up(binary: &Path, file: &Path) -> Result<()> {
         vec![gateway.name.clone(), "gateway".to_owned(), table::list(addresses)]
     });
     let hosts = topology.hosts.iter();
-    let hosts =
-        hosts.map(|it| vec![it.name.clone(), "host".to_owned(), table::optional(it.address)]);
+    let hosts = hosts.map(|host| {
+        let vpc = host.vpc.iter().map(|vpc| format!(", and in {} {}", vpc.name, vpc.address));
+        let addresses = table::optional(host.address) + &String::from_iter(vpc);
+        vec![host.name.clone(), "host".to_owned(), addresses]
+    });
+    let controller = topology.controller.iter();
+    let controller = controller
+        .map(|it| vec![it.name.clone(), "controller".to_owned(), Controller::ADDRESS.to_string()]);
     let name = &topology.name;
     output::line(format!("The lab {name} is up, with its logs in {}.\n", directory.display()))?;
-    table::print(&["NODE", "KIND", "ADDRESS"], gateways.chain(hosts))?;
+    table::print(&["NODE", "KIND", "ADDRESS"], controller.chain(gateways).chain(hosts))?;
     output::line("\nRun a command in it:  fanwire lab exec NODE -- COMMAND")?;
     Ok(output::line("Remove it:            fanwire lab down")?)
 }

@@ -1,16 +1,20 @@
 //! The interfaces of a lab.
 //!
 //! Every host and every gateway device has a cable: a veth pair whose far end lies in the lab's
-//! links namespace. A link is a bridge there, which joins the far ends.
+//! links namespace. A link is a bridge there, which joins the far ends. One more, the management
+//! link, joins the controller to the kernels beside the overlay gateways.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fanwire_config::{self as config, Device, End};
+use ipnet::Ipv4Net;
 
-use crate::{LabDirectory, Namespace, Node};
+use crate::{Controller, LabDirectory, Namespace, Node};
 
 /// Interfaces keep their index when they are made in another namespace. The kernel reports a
 /// veth's carrier at once only if its two ends have different ones.
 const FIRST_FAR_INDEX: usize = 10_000;
+/// The bridge, and each node's interface on it.
+const MANAGEMENT: &str = "lab-management";
 
 #[derive(Clone)]
 pub(crate) struct Cable {
@@ -76,7 +80,8 @@ pub(crate) fn build(lab: &LabDirectory, topology: &config::Lab) -> Result<Vec<Ca
     let links = lab.links();
     links.create()?;
     let gateways = topology.gateways.iter().map(|gateway| &gateway.name);
-    for node in gateways.chain(topology.hosts.iter().map(|host| &host.name)) {
+    let hosts = topology.hosts.iter().map(|host| &host.name);
+    for node in gateways.chain(hosts).chain(topology.controller.iter().map(|it| &it.name)) {
         lab.namespace(node).create()?;
     }
     let cables = plan(lab, topology);
@@ -91,11 +96,32 @@ pub(crate) fn build(lab: &LabDirectory, topology: &config::Lab) -> Result<Vec<Ca
     for host in &topology.hosts {
         configure_host(&lab.namespace(&host.name), host)?;
     }
-    for cable in &cables {
+    let management = lay_management(lab, topology, cables.len())?;
+    for cable in cables.iter().chain(&management) {
         links.wait_for_carrier(&cable.far_end())?;
         cable.node.wait_for_carrier(&cable.near_end())?;
     }
     Ok(cables)
+}
+
+fn lay_management(lab: &LabDirectory, topology: &config::Lab, first: usize) -> Result<Vec<Cable>> {
+    let Some(controller) = &topology.controller else { return Ok(Vec::new()) };
+    let gateways = topology.gateways.iter();
+    let gateways = gateways.filter(|gateway| gateway.ports.iter().any(config::Port::is_underlay));
+    let names = [&controller.name].into_iter().chain(gateways.map(|gateway| &gateway.name));
+    let (links, mut addresses) = (lab.links(), Controller::ADDRESS.hosts());
+    add_bridge(&links, MANAGEMENT)?;
+    let lay = |(name, number): (&String, usize)| {
+        let address = addresses.next().context("a lab's controller serves at most 253 gateways")?;
+        let address = Ipv4Net::new(address, Controller::ADDRESS.prefix_len())?.to_string();
+        let (node, interface) = (lab.namespace(name), MANAGEMENT.to_owned());
+        let cable = Cable { number, node, ends: Vec::new(), interface, is_tap: false, mtu: None };
+        cable.lay(&links)?;
+        attach(&links, &cable.far_end(), MANAGEMENT)?;
+        cable.node.ip(&["address", "add", &address, "dev", MANAGEMENT])?;
+        Ok(cable)
+    };
+    names.zip(first..).map(lay).collect()
 }
 
 fn plan(lab: &LabDirectory, topology: &config::Lab) -> Vec<Cable> {

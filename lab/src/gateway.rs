@@ -1,7 +1,6 @@
 //! A gateway in a lab: its process, and what it says about itself.
 
 use std::cell::RefCell;
-use std::fs;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
@@ -27,17 +26,17 @@ impl Gateway {
     pub(crate) fn new(
         node: Node,
         config: &config::Gateway,
+        overlay: Option<config::Overlay>,
         links: Namespace,
         cables: &[Cable],
     ) -> Result<Self> {
         let config = config::Gateway {
             socket: node.socket(),
             state_dir: node.file("state"),
+            overlay,
             ..config.clone()
         };
-        // JSON is YAML.
-        let text = serde_json::to_string_pretty(&config::File::Gateway(config.clone().into()))?;
-        fs::write(node.file("yaml"), text)?;
+        node.write_file("yaml", &config::File::Gateway(config.clone().into()))?;
         let cables = cables.iter().filter(|cable| cable.starts_at(&node)).cloned().collect();
         Ok(Self { node, config, links, cables, process: RefCell::default() })
     }
@@ -156,6 +155,11 @@ impl Gateway {
     /// The access ports on which the workers deliver a group, from any source, sorted.
     pub fn deliveries(&self, group: Ipv4Addr) -> Result<Vec<String>> {
         Ok(sorted(self.flows(group)?.into_iter().flat_map(|flow| flow.ports)))
+    }
+
+    /// The VTEPs and gateways to which the workers send a group, from any table, sorted.
+    pub fn tunnels(&self, group: Ipv4Addr) -> Result<Vec<views::Tunnel>> {
+        Ok(sorted(self.flows(group)?.into_iter().flat_map(|flow| flow.tunnels)))
     }
 
     fn flows(&self, group: Ipv4Addr) -> Result<Vec<Flow>> {

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use fanwire_api::views::{BiftEntry, Neighbor, NeighborState, Route};
 use fanwire_config as config;
 
-use crate::{Gateway, LabDirectory, Node, cabling, interrupt, wait};
+use crate::{Controller, Gateway, LabDirectory, Node, cabling, interrupt, overlay, wait};
 
 /// Removed when dropped. While one exists, Ctrl-C and SIGTERM make its waits fail instead of ending
 /// the process, so that it is dropped then too.
@@ -18,6 +18,7 @@ pub struct Lab {
     topology: config::Lab,
     gateways: Vec<Gateway>,
     hosts: Vec<Node>,
+    controller: Option<Controller>,
 }
 
 impl Lab {
@@ -41,18 +42,30 @@ impl Lab {
     pub fn from_topology(binary: &Path, topology: config::Lab) -> Result<Self> {
         interrupt::catch()?;
         let directory = LabDirectory::create(&topology.name)?;
-        let mut lab = Self { directory, topology, gateways: Vec::new(), hosts: Vec::new() };
+        let mut lab =
+            Self { directory, topology, gateways: Vec::new(), hosts: Vec::new(), controller: None };
         let cables = cabling::build(&lab.directory, &lab.topology)?;
         let node = |name: &str| Node::new(&lab.directory, name, binary);
         lab.hosts = lab.topology.hosts.iter().map(|host| node(&host.name)).collect();
         for config in &lab.topology.gateways {
-            let links = lab.directory.links();
-            lab.gateways.push(Gateway::new(node(&config.name), config, links, &cables)?);
+            let (node, links) = (node(&config.name), lab.directory.links());
+            let has_underlay = config.ports.iter().any(config::Port::is_underlay);
+            let overlay = has_underlay.then(|| overlay::for_gateway(&lab.topology, &node));
+            lab.gateways.push(Gateway::new(node, config, overlay.transpose()?, links, &cables)?);
         }
+        if let Some(controller) = &lab.topology.controller {
+            lab.controller = Some(Controller::new(node(&controller.name))?);
+        }
+        lab.attach_hosts()?;
         Ok(lab)
     }
 
+    /// Starts the controller first, if there is one.
     pub fn start_gateways(&self) -> Result<()> {
+        if let Some(controller) = &self.controller {
+            controller.start()?;
+            self.introduce(controller)?;
+        }
         self.gateways.iter().try_for_each(Gateway::spawn)?;
         self.gateways.iter().try_for_each(Gateway::connect).map_err(|error| self.explain(error))
     }
@@ -86,6 +99,12 @@ impl Lab {
     pub fn host(&self, name: &str) -> &Node {
         let host = self.hosts.iter().find(|host| host.name() == name);
         host.unwrap_or_else(|| panic!("the lab has no host {name}"))
+    }
+
+    /// # Panics
+    /// If the topology has none.
+    pub fn controller(&self) -> &Controller {
+        self.controller.as_ref().expect("the lab has a controller")
     }
 
     /// Polls a condition. `what` completes "waiting until …". A failure quotes the gateways' logs.
@@ -139,8 +158,9 @@ impl Lab {
             && ids.all(|id| bift.iter().any(|entry| entry.bfr_ids.contains(&id))))
     }
 
-    /// Fails, quoting its log, if a gateway has ended without being told to.
+    /// Fails, quoting its log, if a gateway or the controller has ended without being told to.
     pub fn check_running(&self) -> Result<()> {
+        self.controller.iter().try_for_each(Controller::check_running)?;
         self.gateways.iter().try_for_each(Gateway::check_running)
     }
 
@@ -153,7 +173,9 @@ impl Lab {
     }
 
     fn diagnosis(&self) -> String {
-        self.gateways.iter().map(|gateway| format!("\n  {}", gateway.diagnosis())).collect()
+        let gateways = self.gateways.iter().map(Gateway::diagnosis);
+        let all = gateways.chain(self.controller.iter().map(Controller::diagnosis));
+        all.map(|diagnosis| format!("\n  {diagnosis}")).collect()
     }
 }
 

@@ -2,19 +2,17 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 use std::{panic, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use nix::sched::{CloneFlags, setns};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use serde::Deserialize;
 
+use crate::iproute::{Link, ip};
 use crate::{Wire, wait};
 
 /// Where `ip netns` keeps its names.
@@ -38,7 +36,7 @@ impl Namespace {
         Ok(names.into_iter().filter(|name| name.starts_with(prefix)).map(Self::named).collect())
     }
 
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         &self.name
     }
 
@@ -97,10 +95,6 @@ impl Namespace {
 
     /// The kernel notices a carrier some time after both ends are up, and drops frames until then.
     pub(crate) fn wait_for_carrier(&self, interface: &str) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Link {
-            operstate: String,
-        }
         wait::until(&format!("{interface} in {} has a carrier", self.name), || {
             let shown = self.ip(&["-json", "link", "show", "dev", interface])?;
             let [link]: [Link; 1] = serde_json::from_str(&shown)?;
@@ -148,20 +142,4 @@ pub(crate) fn check_prerequisites() -> Result<()> {
         "a lab is made of network namespaces, which need root; run this with sudo"
     );
     ip(&["-Version"]).map(drop)
-}
-
-fn ip(arguments: &[&str]) -> Result<String> {
-    // In a process group of its own, a second Ctrl-C cannot cut the clean-up short.
-    let output = Command::new("ip").args(arguments).process_group(0).output();
-    let output = output.map_err(|error| match error.kind() {
-        ErrorKind::NotFound => anyhow!("a lab needs the `ip` command; install iproute2"),
-        _ => anyhow!("cannot run `ip`: {error}"),
-    })?;
-    ensure!(
-        output.status.success(),
-        "`ip {}` failed: {}",
-        arguments.join(" "),
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,14 +1,14 @@
-//! A host, or the Linux side of a gateway.
+//! A host, or the Linux side of a gateway or a controller.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 
 use crate::stream::{ReceiveOptions, Receiver, SendOptions, Sender};
-use crate::{LabDirectory, Namespace, Process, Wire};
+use crate::{Controller, LabDirectory, Namespace, Process, Wire};
 
 pub struct Node {
     name: String,
@@ -43,6 +43,22 @@ impl Node {
         self.file("sock")
     }
 
+    /// The admin's token on the controller, and on a gateway its own.
+    pub(crate) fn token_file(&self) -> PathBuf {
+        self.file("token")
+    }
+
+    pub(crate) fn write_file(
+        &self,
+        extension: &str,
+        file: &fanwire_config::File,
+    ) -> Result<PathBuf> {
+        let path = self.file(extension);
+        // JSON is YAML.
+        fs::write(&path, serde_json::to_string_pretty(file)?)?;
+        Ok(path)
+    }
+
     /// A command that runs in the node, where `fanwire` is this build and talks to this node.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut path = OsString::from(self.binary.parent().unwrap_or(Path::new(".")));
@@ -51,6 +67,15 @@ impl Node {
         let mut command = self.namespace.command(program);
         command.env("PATH", path).env("FANWIRE_LAB", self.lab.name());
         command.env("FANWIRE_SOCKET", self.socket());
+        // No proxy can be reached from a lab.
+        command.env("NO_PROXY", "*").env("no_proxy", "*");
+        command.env_remove("FANWIRE_CA_FILE");
+        if self.token_file().exists() {
+            command.env("FANWIRE_CONTROLLER", Controller::url());
+            command.env("FANWIRE_TOKEN_FILE", self.token_file());
+        } else {
+            command.env_remove("FANWIRE_CONTROLLER").env_remove("FANWIRE_TOKEN_FILE");
+        }
         command
     }
 

@@ -1,13 +1,14 @@
 //! Raw frames on an interface: capture and injection.
 
 use std::io::IoSliceMut;
+use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use anyhow::{Context, Result};
 use fanwire_packet::bier::BierHeader;
 use fanwire_packet::ethernet::{self, Ethernet};
 use fanwire_packet::ipv4::{self, Ipv4Header};
-use fanwire_packet::{BitString, BitStringLength};
+use fanwire_packet::{BitString, BitStringLength, Vni, vxlan};
 use nix::errno::Errno;
 use nix::ifaddrs::getifaddrs;
 use nix::sys::socket::{
@@ -49,6 +50,14 @@ pub struct Frame {
     pub arrived: bool,
 }
 
+/// A VXLAN packet's outer addresses, and what it carries.
+pub struct Tunnelled {
+    pub from: Ipv4Addr,
+    pub to: Ipv4Addr,
+    pub vni: Vni,
+    pub inner: Frame,
+}
+
 impl Frame {
     /// The header and payload of a bare IPv4 packet.
     pub fn ipv4(&self) -> Option<(&Ipv4Header, &[u8])> {
@@ -56,7 +65,7 @@ impl Frame {
     }
 
     /// Whether this is UDP, or a fragment of it, for a group.
-    pub fn is_udp_to(&self, group: std::net::Ipv4Addr) -> bool {
+    pub fn is_udp_to(&self, group: Ipv4Addr) -> bool {
         self.ipv4().is_some_and(|(ip, _)| ip.protocol == ipv4::UDP && ip.destination() == group)
     }
 
@@ -66,6 +75,14 @@ impl Frame {
         let (header, rest) = BierHeader::parse(packet).ok()?;
         let (bits, payload) = rest.split_at_checked(length.bytes())?;
         Some((header, BitString::from_bytes(bits)?, payload))
+    }
+
+    pub fn vxlan(&self) -> Option<Tunnelled> {
+        let packet = self.payload_of(&[ethernet::IPV4])?;
+        let outer = Ipv4Header::parse(packet).ok()?;
+        let (vni, inner) = vxlan::parse(outer, packet, vxlan::PORT).ok()?;
+        let inner = Self { bytes: packet[inner].to_vec(), arrived: self.arrived };
+        Some(Tunnelled { from: outer.source(), to: outer.destination(), vni, inner })
     }
 
     fn payload_of(&self, ethertypes: &[u16]) -> Option<&[u8]> {

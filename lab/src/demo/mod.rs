@@ -1,6 +1,7 @@
-//! `fanwire lab demo`: a stream crosses a fabric, and arrives only where someone joined.
+//! `fanwire lab demo`: a stream crosses several gateways, and arrives only where someone joined.
 
-mod story;
+mod cloud;
+mod fabric;
 mod witnesses;
 
 use std::io::Write;
@@ -8,6 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use self::fabric::Cast;
 use crate::Lab;
 
 pub struct Demo {
@@ -16,10 +18,12 @@ pub struct Demo {
     /// The text of a lab file.
     pub topology: &'static str,
     sketch: &'static str,
-    sender: &'static str,
-    viewers: &'static [&'static str],
-    /// A host that never joins.
-    idle: &'static str,
+    story: Story,
+}
+
+enum Story {
+    Fabric(Cast),
+    Cloud,
 }
 
 pub const TRIANGLE: Demo = Demo {
@@ -31,9 +35,7 @@ pub const TRIANGLE: Demo = Demo {
                   \       /
                    \     /
                      r23 --------- idle",
-    sender: "sender",
-    viewers: &["viewer"],
-    idle: "idle",
+    story: Story::Fabric(Cast { sender: "sender", viewers: &["viewer"], idle: "idle" }),
 };
 
 pub const TREE: Demo = Demo {
@@ -45,12 +47,25 @@ pub const TREE: Demo = Demo {
                      |     |
                      |     +---- f --- idle
                      +---------- e --- viewer-e",
-    sender: "sender",
-    viewers: &["viewer-d", "viewer-e"],
-    idle: "idle",
+    story: Story::Fabric(Cast {
+        sender: "sender",
+        viewers: &["viewer-d", "viewer-e"],
+        idle: "idle",
+    }),
 };
 
-pub const DEMOS: &[Demo] = &[TRIANGLE, TREE];
+pub const CLOUD: Demo = Demo {
+    name: "cloud",
+    summary: "Four VPCs in three regions, behind seven gateways",
+    topology: include_str!("../../topologies/cloud.yaml"),
+    sketch: r"
+    vpc1  vm1 vm2 vm3 --- mgw1 ---+          +--- xgw2 --- mgw2 --- vm4      vpc2
+                                  +-- xgw1 --+
+    vpc4          vm7 --- mgw4 ---+          +--- xgw3 --- mgw3 --- vm5 vm6  vpc3",
+    story: Story::Cloud,
+};
+
+pub const DEMOS: &[Demo] = &[TRIANGLE, TREE, CLOUD];
 
 impl Demo {
     /// Tells what happens on `out`, and fails if a datagram is lost or goes astray.
@@ -59,7 +74,10 @@ impl Demo {
         writeln!(out, "{}, each a DPDK process in its own network namespace:", self.summary)?;
         writeln!(out, "{}", self.sketch)?;
         lab.start_gateways()?;
-        story::tell(self, &lab, out)?;
+        match self.story {
+            Story::Fabric(cast) => fabric::tell(cast, &lab, out)?,
+            Story::Cloud => cloud::tell(&lab, out)?,
+        }
         drop(lab);
         writeln!(
             out,
@@ -67,6 +85,10 @@ impl Demo {
         )?;
         Ok(())
     }
+}
+
+fn list(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
 }
 
 #[cfg(test)]
@@ -78,7 +100,10 @@ mod tests {
         for demo in DEMOS {
             let lab = fanwire_config::parse_lab(demo.name, demo.topology).unwrap();
             let mut hosts = Vec::from_iter(lab.hosts.iter().map(|host| host.name.as_str()));
-            let mut cast = [&[demo.sender, demo.idle], demo.viewers].concat();
+            let mut cast = match demo.story {
+                Story::Fabric(cast) => [&[cast.sender, cast.idle], cast.viewers].concat(),
+                Story::Cloud => [&[cloud::SENDER][..], &cloud::NEAR, &cloud::FAR].concat(),
+            };
             hosts.sort_unstable();
             cast.sort_unstable();
             assert_eq!(cast, hosts);

@@ -1,4 +1,4 @@
-//! The demo's steps. Every figure comes from a gateway's socket, a capture or a host's socket.
+//! A fabric demo's steps. Every figure comes from a gateway's socket, a capture or a host's socket.
 
 use std::io::Write;
 use std::net::Ipv4Addr;
@@ -8,7 +8,7 @@ use fanwire_api::views::{BiftEntry, MembershipKind, Neighbor};
 use fanwire_config::End;
 use fanwire_packet::DropReason;
 
-use super::Demo;
+use super::list;
 use super::witnesses::{Crossing, Witnesses};
 use crate::stream::{Receiver, Sender, SenderReport};
 use crate::{Gateway, Lab};
@@ -16,8 +16,17 @@ use crate::{Gateway, Lab};
 const GROUP: Ipv4Addr = Ipv4Addr::new(225, 10, 0, 12);
 const DATAGRAMS: u64 = 1000;
 
+/// The hosts' parts.
+#[derive(Clone, Copy)]
+pub struct Cast {
+    pub sender: &'static str,
+    pub viewers: &'static [&'static str],
+    /// A host that never joins.
+    pub idle: &'static str,
+}
+
 struct Story<'a> {
-    demo: &'a Demo,
+    cast: Cast,
     lab: &'a Lab,
     out: &'a mut dyn Write,
     ingress: &'a Gateway,
@@ -25,14 +34,14 @@ struct Story<'a> {
     witnesses: Witnesses,
 }
 
-pub fn tell(demo: &Demo, lab: &Lab, out: &mut dyn Write) -> Result<()> {
+pub fn tell(cast: Cast, lab: &Lab, out: &mut dyn Write) -> Result<()> {
     let mut story = Story {
-        demo,
+        cast,
         lab,
         out,
-        ingress: gateway_of(lab, demo.sender)?,
-        sender: lab.host(demo.sender).sender(GROUP)?,
-        witnesses: Witnesses::open(lab, lab.host(demo.idle))?,
+        ingress: gateway_of(lab, cast.sender)?,
+        sender: lab.host(cast.sender).sender(GROUP)?,
+        witnesses: Witnesses::open(lab, lab.host(cast.idle))?,
     };
     story.fabric()?;
     let mut viewers = story.join()?;
@@ -57,7 +66,7 @@ impl Story<'_> {
     }
 
     fn join(&mut self) -> Result<Vec<Receiver>> {
-        let Demo { sender, viewers, idle, .. } = *self.demo;
+        let Cast { sender, viewers, idle, .. } = self.cast;
         let (who, verb) = (list(viewers, " and "), self.verb("join"));
         writeln!(self.out, "\n2. {who} {verb} {GROUP}, and {sender} sends one datagram to it.")?;
         let mut receivers = Vec::new();
@@ -86,7 +95,7 @@ impl Story<'_> {
     }
 
     fn deliver(&mut self, receivers: &mut [Receiver]) -> Result<()> {
-        let Demo { sender, viewers, idle, .. } = *self.demo;
+        let Cast { sender, viewers, idle, .. } = self.cast;
         writeln!(self.out, "\n3. {sender} sends {} more, and BIER carries them.", DATAGRAMS - 1)?;
         self.lab.stream(&mut self.sender, DATAGRAMS - 1, &mut Vec::from_iter(&mut *receivers))?;
         for Crossing { hop, bitstring, packets } in self.witnesses.crossings()? {
@@ -106,7 +115,7 @@ impl Story<'_> {
     }
 
     fn leave(&mut self, receivers: Vec<Receiver>) -> Result<()> {
-        let Demo { sender, viewers, .. } = *self.demo;
+        let Cast { sender, viewers, .. } = self.cast;
         let (who, verb) = (list(viewers, " and "), self.verb("leave"));
         writeln!(self.out, "\n4. {who} {verb}, and then {sender} sends another {DATAGRAMS}.")?;
         drop(receivers);
@@ -141,7 +150,7 @@ impl Story<'_> {
 
     /// The form of a verb whose subject is the viewers.
     fn verb(&self, stem: &str) -> String {
-        if self.demo.viewers.len() == 1 { format!("{stem}s") } else { stem.to_owned() }
+        if self.cast.viewers.len() == 1 { format!("{stem}s") } else { stem.to_owned() }
     }
 }
 
@@ -153,8 +162,4 @@ fn gateway_of<'a>(lab: &'a Lab, host: &str) -> Result<&'a Gateway> {
         End::Host(_) => None,
     });
     gateway.with_context(|| format!("{host} is on no gateway's link"))
-}
-
-fn list(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {
-    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
 }

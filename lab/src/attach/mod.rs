@@ -1,0 +1,243 @@
+//! Joining a Linux host to a VPC, in the calling thread's network namespace.
+//!
+//! The address and the route belong to the VXLAN device and go with it, so only the reverse-path
+//! filter needs a record of what was there before.
+
+mod journal;
+mod reverse_path;
+
+use std::fs::File;
+use std::net::Ipv4Addr;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use fanwire_packet::{Vni, vxlan};
+pub use ipnet::Ipv4Net;
+
+use self::journal::Journal;
+use crate::iproute::{self, Link, Route, ip};
+
+const OVERHEAD: u32 = vxlan::OVERHEAD as u32;
+const ALL_GROUPS: &str = "224.0.0.0/4";
+/// How the alias of each device made here begins.
+const MARK: &str = "fanwire attach";
+const THIS_NAMESPACE: &str = "/proc/thread-self/ns/net";
+
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub gateway: Ipv4Addr,
+    pub vni: Vni,
+    pub port: u16,
+    /// The host's address in the VPC. Without one it sends from its address in the underlay.
+    pub address: Option<Ipv4Net>,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// Empty if all was as it should be.
+    pub changes: Vec<String>,
+    /// What the user has to know about groups that do not go to this VPC.
+    pub notes: Vec<String>,
+}
+
+/// The host's way to the gateway.
+struct Underlay {
+    interface: String,
+    address: Ipv4Addr,
+    mtu: u32,
+}
+
+/// It fits the 15 bytes of an interface's name with any VNI.
+pub fn device_name(vni: Vni) -> String {
+    format!("fanwire{vni}")
+}
+
+impl Attachment {
+    /// Sets up whatever is missing, or on failure nothing.
+    pub fn apply(&self) -> Result<Report> {
+        let _lock = lock()?;
+        let links = iproute::rows::<Link>(&["link", "show"])?;
+        let underlay = self.underlay(&links)?;
+        let others = attached_besides(&links, self.vni);
+        let existing = own_device(&links, self.vni)?;
+        if let Some(Link { ifalias, ifname, .. }) = existing {
+            ensure!(
+                *ifalias == self.command(),
+                "{ifname} was set up by `{ifalias}`; first run `{MARK} --vni {} --undo`",
+                self.vni
+            );
+        } else if others.is_empty() {
+            reverse_path::forget()?;
+        }
+        Journal::all_or_nothing(|journal| {
+            if existing.is_none() {
+                self.create_device(journal)?;
+            }
+            self.configure_device(journal, &underlay)?;
+            self.route_groups(journal, &underlay, &others)?;
+            reverse_path::exempt(journal, &device_name(self.vni), &others)
+        })
+    }
+
+    /// The device's alias, by which a later run knows it.
+    fn command(&self) -> String {
+        let Self { gateway, vni, port, address } = self;
+        let address = address.map_or(String::new(), |address| format!(" --address {address}"));
+        format!("{MARK} --gateway {gateway} --port {port} --vni {vni}{address}")
+    }
+
+    fn underlay(&self, links: &[Link]) -> Result<Underlay> {
+        let gateway = self.gateway;
+        if let Some(address) = self.address.filter(|address| address.contains(&gateway)) {
+            bail!(
+                "--address {address} covers the gateway {gateway}, so the tunnel would lead into \
+                 itself; give the VPC a subnet of its own, or leave --address out"
+            );
+        }
+        let routes = iproute::rows::<Route>(&["route", "get", &gateway.to_string()])
+            .with_context(|| format!("this host has no route to the gateway {gateway}"))?;
+        let Some(Route {
+            kind: None, dev: Some(interface), prefsrc: Some(address), metrics, ..
+        }) = routes.into_iter().next()
+        else {
+            bail!("{gateway} is not another machine that this host can reach; check --gateway");
+        };
+        let link = links.iter().find(|link| link.ifname == interface);
+        let link = link.with_context(|| format!("{interface} has gone"))?;
+        let mtu = metrics.iter().filter_map(|metrics| metrics.mtu).fold(link.mtu, u32::min);
+        Ok(Underlay { interface, address, mtu })
+    }
+
+    fn create_device(&self, journal: &mut Journal) -> Result<()> {
+        let device = device_name(self.vni);
+        let [vni, port] = [self.vni.to_string(), self.port.to_string()];
+        let gateway = self.gateway.to_string();
+        let add = ["link", "add", "name", &device, "type", "vxlan", "id", &vni, "nolearning"];
+        let tunnel = ["remote", &gateway, "dstport", &port, "tos", "inherit"];
+        journal.ip(&[&add[..], &tunnel].concat(), &["link", "delete", "dev", &device])?;
+        ip(&["link", "set", "dev", &device, "alias", &self.command()])?;
+        // udev applies the distribution's `rp_filter` to each new device, and must not come after
+        // us. Where it is absent there is nothing to wait for.
+        let _ = Command::new("udevadm").args(["settle", "--timeout=5"]).output();
+        journal.tell(format!("Created {device}: VXLAN with VNI {vni} to {gateway}, port {port}."));
+        Ok(())
+    }
+
+    fn configure_device(&self, journal: &mut Journal, underlay: &Underlay) -> Result<()> {
+        let device = device_name(self.vni);
+        let link = link_and_addresses(&device)?;
+        let set = |what: &[&'static str]| [&["link", "set", "dev", &device], what].concat();
+        let mtu = underlay.mtu.saturating_sub(OVERHEAD);
+        if link.mtu != mtu {
+            let [new, old] = [mtu, link.mtu].map(|mtu| mtu.to_string());
+            let set_mtu = |mtu| [set(&["mtu"]), vec![mtu]].concat();
+            journal.ip(&set_mtu(&new), &set_mtu(&old))?;
+            let parent = &underlay.interface;
+            journal.tell(format!(
+                "Set the MTU of {device} to {mtu}, {OVERHEAD} less than {parent}'s."
+            ));
+        }
+        if let Some(address) = self.address {
+            add_address(journal, &device, address)?;
+        }
+        if !link.flags.iter().any(|flag| flag == "UP") {
+            journal.ip(&set(&["up"]), &set(&["down"]))?;
+            journal.tell(format!("Brought {device} up."));
+        }
+        Ok(())
+    }
+
+    /// The route decides where an application that names no interface joins and sends.
+    fn route_groups(
+        &self,
+        journal: &mut Journal,
+        underlay: &Underlay,
+        others: &[&str],
+    ) -> Result<()> {
+        let device = device_name(self.vni);
+        let routes = iproute::rows::<Route>(&["-4", "route", "show", "root", ALL_GROUPS])?;
+        let routes = routes.iter().map(|it| (it.dst.as_str(), it.dev.as_deref().unwrap_or("-")));
+        let (whole, narrower): (Vec<_>, Vec<_>) = routes.partition(|it| it.0 == ALL_GROUPS);
+        if let Some((_, holder)) = whole.iter().find(|(_, holder)| others.contains(holder)) {
+            journal.note(format!(
+                "{holder} keeps the route to {ALL_GROUPS}. Have applications name {device} or its \
+                 address, or send some groups there with `ip route add GROUPS dev {device}`."
+            ));
+            return Ok(());
+        }
+        if self.address.is_none() {
+            // Multicast from a connected or bound socket leaves by the interface that was last
+            // given the socket's address, whatever the routes say.
+            add_address(journal, &device, underlay.address.into())?;
+        }
+        if !whole.iter().any(|(_, holder)| *holder == device) {
+            let change = |verb| ["route", verb, ALL_GROUPS, "dev", &device];
+            // An existing route stays behind this one, and holds again when the device goes.
+            journal.ip(&change("prepend"), &change("delete"))?;
+            let ahead = whole.first().map_or(String::new(), |it| format!(", ahead of {}", it.1));
+            journal.tell(format!("Routed {ALL_GROUPS} to {device}{ahead}."));
+        }
+        for (groups, holder) in narrower.into_iter().filter(|(_, holder)| *holder != device) {
+            journal.note(format!("{groups} has a narrower route, and still goes to {holder}."));
+        }
+        Ok(())
+    }
+}
+
+fn add_address(journal: &mut Journal, device: &str, address: Ipv4Net) -> Result<()> {
+    let present = link_and_addresses(device)?.addr_info;
+    if !present.iter().any(|it| it.local == Some(address.addr().to_string())) {
+        let address = address.to_string();
+        let change = |verb| ["address", verb, &address, "dev", device];
+        journal.ip(&change("add"), &change("delete"))?;
+        journal.tell(format!("Gave {device} the address {address}."));
+    }
+    Ok(())
+}
+
+fn link_and_addresses(device: &str) -> Result<Link> {
+    let link = iproute::rows(&["address", "show", "dev", device])?.pop();
+    link.with_context(|| format!("{device} has gone"))
+}
+
+/// Takes back what [`Attachment::apply`] did for this VNI.
+pub fn undo(vni: Vni) -> Result<Report> {
+    let _lock = lock()?;
+    let links = iproute::rows::<Link>(&["link", "show"])?;
+    let Some(device) = own_device(&links, vni)? else { return Ok(Report::default()) };
+    let is_last = attached_besides(&links, vni).is_empty();
+    let report = Journal::all_or_nothing(|journal| {
+        if is_last {
+            reverse_path::restore(journal)?;
+        }
+        ip(&["link", "delete", "dev", &device.ifname])?;
+        journal.tell(format!("Removed {}, with its address and routes.", device.ifname));
+        Ok(())
+    })?;
+    if is_last {
+        reverse_path::forget()?;
+    }
+    Ok(report)
+}
+
+/// Keeps two runs in one namespace, as at boot, from interleaving.
+fn lock() -> Result<File> {
+    let locked = File::open(THIS_NAMESPACE).and_then(|file| file.lock().map(|()| file));
+    locked.with_context(|| format!("cannot lock {THIS_NAMESPACE}"))
+}
+
+fn own_device(links: &[Link], vni: Vni) -> Result<Option<&Link>> {
+    let name = device_name(vni);
+    let device = links.iter().find(|link| link.ifname == name);
+    ensure!(
+        device.is_none_or(|device| device.ifalias.starts_with(MARK)),
+        "{name} exists, and `{MARK}` did not make it; rename or remove it"
+    );
+    Ok(device)
+}
+
+/// The devices of the host's other VPCs.
+fn attached_besides(links: &[Link], vni: Vni) -> Vec<&str> {
+    let attached = links.iter().filter(|link| link.ifalias.starts_with(MARK));
+    attached.map(|link| link.ifname.as_str()).filter(|name| *name != device_name(vni)).collect()
+}

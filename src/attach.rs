@@ -1,0 +1,58 @@
+//! `fanwire attach`.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use fanwire_lab::attach::{self, Attachment, Ipv4Net};
+use fanwire_lab::interrupt;
+use fanwire_packet::{Vni, vxlan};
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The underlay address of the VPC's multicast gateway
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',', required_unless_present = "undo")]
+    gateway: Vec<Ipv4Addr>,
+    /// The VPC's VNI
+    #[arg(long, value_name = "N", value_parser = parse_vni)]
+    vni: Vni,
+    /// This host's address in the VPC [default: none, and it sends from its underlay address]
+    #[arg(long, value_name = "CIDR", value_parser = parse_address)]
+    address: Option<Ipv4Net>,
+    /// The gateway's UDP port
+    #[arg(long, default_value_t = vxlan::PORT, value_parser = clap::value_parser!(u16).range(1..))]
+    port: u16,
+    /// Remove this VNI's device, and put back what was there
+    #[arg(long)]
+    undo: bool,
+}
+
+fn parse_vni(text: &str) -> Result<Vni> {
+    Ok(text.parse::<i64>()?.try_into()?)
+}
+
+fn parse_address(text: &str) -> Result<Ipv4Net, &'static str> {
+    let is_host = |it: Ipv4Addr| !(it.is_multicast() || it.is_unspecified() || it.is_broadcast());
+    let address = text.parse::<Ipv4Net>().ok().filter(|address| is_host(address.addr()));
+    address.ok_or("write a unicast IPv4 address and its prefix length, as in 198.18.1.1/24")
+}
+
+pub fn main(Args { gateway, vni, address, port, undo }: Args) -> Result<()> {
+    // It takes moments, and Ctrl-C must not leave half of it.
+    interrupt::catch()?;
+    let (report, nothing) = match gateway[..] {
+        _ if undo => (attach::undo(vni)?, "is not attached"),
+        [gateway] => (Attachment { gateway, vni, port, address }.apply()?, "is already attached"),
+        _ => {
+            let message =
+                "several gateways for one VPC are not supported yet; give one --gateway\n";
+            clap::Error::raw(ErrorKind::TooManyValues, message).exit()
+        }
+    };
+    if report.changes.is_empty() {
+        output::line(format!("This host {nothing} to VNI {vni}. Nothing was changed."))?;
+    }
+    Ok(report.changes.iter().chain(&report.notes).try_for_each(output::line)?)
+}
