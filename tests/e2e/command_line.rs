@@ -120,7 +120,13 @@ fn perf_checks_its_output_and_reports_each_role() -> Result<()> {
     let names = Vec::from_iter(cases.iter().map(|case| case["name"].as_str().unwrap()));
     assert_eq!(
         names,
-        ["transit-x3-300B-256bit", "ingress-x3-300B-256bit", "egress-x3-300B-256bit"]
+        [
+            "transit-x3-300B-256bit",
+            "ingress-x3-300B-256bit",
+            "egress-x3-300B-256bit",
+            "vxlan-x3-300B",
+            "cross-domain-x3-300B"
+        ]
     );
     for case in cases {
         assert!(case["frames_checked"].as_u64() > Some(0), "{case}");

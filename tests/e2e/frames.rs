@@ -2,13 +2,14 @@
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 
+use anyhow::Result;
 use fanwire_isis::pdu::Pdu;
 use fanwire_lab::Frame;
 use fanwire_lab::stream::DEFAULT_PORT;
 use fanwire_listeners::{Family, Igmp, Message};
 use fanwire_packet::bier::{self, BierHeader, Encapsulation};
 use fanwire_packet::ethernet::{self, Ethernet, LinkHeader};
-use fanwire_packet::{BitString, BitStringLength, MacAddr, VlanId, udp};
+use fanwire_packet::{BitString, BitStringLength, MacAddr, VlanId, udp, vxlan};
 
 /// The source of every frame built here.
 pub const STATION: MacAddr = MacAddr([2, 0, 0, 0, 0, 0x99]);
@@ -30,6 +31,17 @@ pub fn datagram(source: Ipv4Addr, destination: Ipv4Addr, data: &[u8]) -> Vec<u8>
 
 pub fn igmp(source: Ipv4Addr, vlan: u16, message: &Message<Ipv4Addr>) -> Vec<u8> {
     to_group(Igmp::destination(message), vlan, &Igmp::encode(source, message))
+}
+
+pub fn vxlan(
+    mac: MacAddr,
+    (from, to): (Ipv4Addr, Ipv4Addr),
+    vni: u32,
+    inner: &[u8],
+) -> Result<Vec<u8>> {
+    let link = LinkHeader::new(mac, STATION, None, ethernet::IPV4);
+    let tunnel = vxlan::Encapsulation::new(link, from, to, vxlan::PORT);
+    Ok(tunnel.frame(i64::from(vni).try_into()?, 0, 0, inner))
 }
 
 /// A BIER frame under MPLS.

@@ -11,7 +11,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-use crate::support::{FANWIRE, Outcome, Pair, assert_contains, fanwire};
+use crate::region::{RED_TO_BLUE, Region};
+use crate::support::{FANWIRE, Outcome, Pair, assert_contains, fanwire, words};
 
 /// The namespaces, directory and gateway processes that bear a lab's name.
 fn traces(lab: &str) -> Result<Vec<String>> {
@@ -57,9 +58,9 @@ impl RunningDemo {
         Ok(Self { lab: Janitor(format!("{topology}-{}-0", child.id())), child })
     }
 
-    /// Starts the default demo, and returns once it has printed a line that begins with `step`.
-    fn at_step(step: &str) -> Result<(Self, BufReader<ChildStdout>)> {
-        let mut demo = Self::start(&[], "triangle")?;
+    /// Starts a demo, and returns once it has printed a line that begins with `step`.
+    fn at_step(name: &str, step: &str) -> Result<(Self, BufReader<ChildStdout>)> {
+        let mut demo = Self::start(&[name], name)?;
         let mut stdout = BufReader::new(demo.child.stdout.take().context("no pipe")?);
         let mut lines = (&mut stdout).lines().map_while(Result::ok);
         lines.find(|line| line.starts_with(step)).context("the demo ended early")?;
@@ -77,11 +78,6 @@ impl RunningDemo {
         assert_gone(&self.lab.0)?;
         Ok(outcome)
     }
-}
-
-/// With the alignment taken out.
-fn words(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
 #[test]
@@ -118,9 +114,37 @@ fn the_tree_demo_shows_the_bitstring_splitting() -> Result<()> {
 }
 
 #[test]
+fn the_cloud_demo_tells_of_the_request_and_of_each_hop() -> Result<()> {
+    let transcript = RunningDemo::start(&["cloud"], "cloud")?.finish()?.success();
+    let story = [
+        "vm2 1000 received",
+        "0 packets leave vpc1",
+        "acme/prices is active",
+        "vpc2 mgw1 -> xgw1 -> xgw2 -> mgw2",
+        "mgw1 -> xgw1 1000 packets under VNI 101",
+        "vm6 1000 received, 0 lost, 0 duplicated, 0 reordered, under VNI 103",
+    ];
+    assert_contains(&words(&transcript), &story);
+    Ok(())
+}
+
+#[test]
+fn the_cloud_demo_fails_on_loss_and_cleans_up_after_ctrl_c() -> Result<()> {
+    let (demo, _stdout) = RunningDemo::at_step("cloud", "2.")?;
+    demo.signal(Signal::SIGINT)?;
+    demo.finish()?.assert_failure(1, &["interrupted"]);
+
+    let (demo, _stdout) = RunningDemo::at_step("cloud", "Four VPCs")?;
+    let vm4 = LabDirectory::find(Some(&demo.lab.0))?.find_node("vm4", Path::new(FANWIRE))?;
+    vm4.namespace().ip(&["link", "set", "dev", "eth0", "mtu", "576"])?;
+    demo.finish()?.assert_failure(1, &["datagrams arrived", "mgw2's log"]);
+    Ok(())
+}
+
+#[test]
 fn the_demo_cleans_up_after_ctrl_c_and_sigterm() -> Result<()> {
     for (step, signal) in [("2.", Signal::SIGINT), ("Three gateways", Signal::SIGTERM)] {
-        let (demo, _stdout) = RunningDemo::at_step(step)?;
+        let (demo, _stdout) = RunningDemo::at_step("triangle", step)?;
         demo.signal(signal)?;
         demo.finish()?.assert_failure(1, &["interrupted"]);
     }
@@ -129,7 +153,7 @@ fn the_demo_cleans_up_after_ctrl_c_and_sigterm() -> Result<()> {
 
 #[test]
 fn the_demo_fails_when_a_datagram_is_lost() -> Result<()> {
-    let (demo, _stdout) = RunningDemo::at_step("Three gateways")?;
+    let (demo, _stdout) = RunningDemo::at_step("triangle", "Three gateways")?;
     // The viewer can still join, but is too small for the stream's frames.
     let viewer = LabDirectory::find(Some(&demo.lab.0))?.find_node("viewer", Path::new(FANWIRE))?;
     viewer.namespace().ip(&["link", "set", "dev", "eth0", "mtu", "576"])?;
@@ -139,7 +163,7 @@ fn the_demo_fails_when_a_datagram_is_lost() -> Result<()> {
 
 #[test]
 fn down_removes_a_lab_whose_owner_was_killed() -> Result<()> {
-    let (mut demo, _stdout) = RunningDemo::at_step("1.")?;
+    let (mut demo, _stdout) = RunningDemo::at_step("triangle", "1.")?;
     demo.signal(Signal::SIGKILL)?;
     demo.child.wait()?;
     Outcome::of(&mut fanwire(&["lab", "down", "--lab", &demo.lab.0]))?.success();
@@ -148,7 +172,7 @@ fn down_removes_a_lab_whose_owner_was_killed() -> Result<()> {
 
 fn lab_file(stem: &str, yaml: &str) -> Result<(NamedTempFile, Janitor)> {
     let (file, name) = (NamedTempFile::new()?, format!("{stem}-{}", process::id()));
-    fs::write(&file, yaml.replace("name: pair", &format!("name: {name}")))?;
+    fs::write(&file, yaml.replacen("\nname: ", &format!("\nname: {name} # "), 1))?;
     Ok((file, Janitor(name)))
 }
 
@@ -179,6 +203,23 @@ fn a_lab_stays_up_until_down() -> Result<()> {
     assert_gone(name)?;
     Outcome::of(&mut in_lab(&["down"]))?.assert_failure(1, &["no lab named"]);
     Ok(())
+}
+
+#[test]
+fn exec_leads_each_node_to_the_controller_with_its_own_token() -> Result<()> {
+    let region = Region { has_controller: true, requests: RED_TO_BLUE, ..Region::DEFAULT };
+    let (file, Janitor(ref name)) = lab_file("overlay", &region.yaml())?;
+    let table = Outcome::of(fanwire(&["lab", "up"]).arg(file.path()))?.success();
+    assert_contains(&words(&table), &["ctl controller 198.19.255.1/24", "blue 198.18.1.2/24"]);
+    let list = |node| {
+        let exec = ["lab", "exec", "--lab", name, node, "--", "fanwire", "request", "list"];
+        Outcome::of(&mut fanwire(&exec))
+    };
+    assert_contains(&list("ctl")?.success(), &["acme", "feed"]);
+    list("mgw")?.assert_failure(1, &["the controller refused"]);
+    list("red1")?.assert_failure(2, &["--controller"]);
+    Outcome::of(&mut fanwire(&["lab", "down", "--lab", name]))?.success();
+    assert_gone(name)
 }
 
 #[test]

@@ -3,7 +3,9 @@
 
 #![cfg(feature = "dpdk")]
 
+mod attach;
 mod bier;
+mod cloud;
 mod command_line;
 mod delivery;
 mod devices;
@@ -13,9 +15,13 @@ mod labs;
 mod lifecycle;
 mod malformed;
 mod membership;
+mod outages;
+mod region;
 mod start_up;
 mod streams;
 mod support;
+mod underlay;
 mod vlans;
+mod vpc;
 mod worked_examples;
 mod workers;

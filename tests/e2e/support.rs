@@ -198,6 +198,11 @@ impl Outcome {
     }
 }
 
+/// With the alignment taken out.
+pub fn words(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 #[track_caller]
 pub fn assert_contains(text: &str, phrases: &[&str]) {
     for phrase in phrases {
