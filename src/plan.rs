@@ -1,11 +1,15 @@
 //! `fanwire plan`.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
+use fanwire_api::state::{GatewayRole, GatewayState, Table};
+use fanwire_api::views::Entry;
 use fanwire_config::{Network, Request};
 use fanwire_plan::{Hop, Path, Plan};
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
 
 use crate::{output, table};
 
@@ -71,25 +75,70 @@ fn rows(request: &Request, path: &Path) -> [Vec<String>; 4] {
     })
 }
 
-fn as_json(network: &Network, plan: &Plan) -> Value {
-    let hop = |Hop { gateway, table, out }| {
-        let (out, next_hop) = out.map(|(interface, next)| (interface, &next.name)).unzip();
-        json!({"gateway": gateway.name, "table": table, "out": out, "next_hop": next_hop})
-    };
-    let requests = plan.requests.iter().map(|(id, planned)| {
-        let paths = planned.paths.iter();
-        let paths = paths.map(|it| json!({"target": it.target.name, "hops": it.hops().map(hop)}));
-        let from = &network.requests[planned.index].from;
-        json!({"request": id, "from": from, "paths": Vec::from_iter(paths)})
+#[derive(Serialize)]
+struct PlanJson<'a> {
+    requests: Vec<RequestJson<'a>>,
+    #[serde(serialize_with = "expand_in_turn")]
+    gateways: &'a BTreeMap<String, GatewayState>,
+}
+
+#[derive(Serialize)]
+struct RequestJson<'a> {
+    request: &'a str,
+    from: &'a str,
+    paths: Vec<PathJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct PathJson<'a> {
+    target: &'a str,
+    hops: [HopJson<'a>; 4],
+}
+
+#[derive(Serialize)]
+struct HopJson<'a> {
+    gateway: &'a str,
+    table: Table,
+    out: Option<&'a str>,
+    next_hop: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct GatewayJson<'a> {
+    name: &'a str,
+    address: Option<Ipv4Addr>,
+    role: Option<GatewayRole>,
+    region: Option<&'a str>,
+    entries: Vec<Entry>,
+}
+
+fn as_json<'a>(network: &'a Network, plan: &'a Plan) -> PlanJson<'a> {
+    let requests = plan.requests.iter().map(|(id, planned)| RequestJson {
+        request: id,
+        from: &network.requests[planned.index].from,
+        paths: planned.paths.iter().map(path_as_json).collect(),
     });
-    let gateways = plan.gateways.iter().map(|(name, state)| {
-        json!({
-            "name": name,
-            "address": state.address,
-            "role": state.role,
-            "region": state.region,
-            "entries": state.entries(),
-        })
+    PlanJson { requests: requests.collect(), gateways: &plan.gateways }
+}
+
+fn path_as_json(path: &Path) -> PathJson<'_> {
+    let hops = path.hops().map(|Hop { gateway, table, out }| {
+        let (out, next_hop) = out.map(|(interface, next)| (interface, &*next.name)).unzip();
+        HopJson { gateway: &gateway.name, table, out, next_hop }
     });
-    json!({"requests": Vec::from_iter(requests), "gateways": Vec::from_iter(gateways)})
+    PathJson { target: &path.target.name, hops }
+}
+
+/// Expanded entries are large, so only one gateway's are in memory at a time.
+fn expand_in_turn<S: Serializer>(
+    gateways: &BTreeMap<String, GatewayState>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_seq(gateways.iter().map(|(name, state)| GatewayJson {
+        name,
+        address: state.address,
+        role: state.role,
+        region: state.region.as_deref(),
+        entries: state.entries(),
+    }))
 }

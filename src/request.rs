@@ -1,9 +1,10 @@
 //! `fanwire request`.
 
 use std::io;
+use std::str::FromStr;
 
 use anyhow::Result;
-use fanwire_api::http::{ControllerClient, Kind, RequestStatus};
+use fanwire_api::http::{ControllerClient, ControllerError, Kind, RequestStatus};
 use serde_json::{Value, json};
 
 use crate::{output, remote, table};
@@ -25,8 +26,8 @@ enum Command {
     Add(Add),
     /// Delete a request
     Delete {
-        /// The request's name
-        name: String,
+        /// The request, as NAME or TENANT/NAME
+        name: Name,
     },
     /// List the requests, and how far each has got
     List {
@@ -36,8 +37,8 @@ enum Command {
     },
     /// Show a request, and whether each gateway on its path has applied it
     Show {
-        /// The request's name
-        name: String,
+        /// The request, as NAME or TENANT/NAME
+        name: Name,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -46,10 +47,10 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Add {
-    /// A name of your choice, unique within its tenant
-    name: String,
+    /// A name of your choice, unique within its tenant, as NAME or TENANT/NAME
+    name: Name,
     /// The senders' addresses, or `any`
-    #[arg(long, value_name = "S,...", value_delimiter = ',', default_value = "any")]
+    #[arg(long, value_name = "S,...", value_delimiter = ',', required = true)]
     source: Vec<String>,
     /// Group addresses, ranges or prefixes
     #[arg(long, value_name = "G,...", value_delimiter = ',', required = true)]
@@ -68,26 +69,60 @@ struct Add {
     replace: bool,
 }
 
+#[derive(Clone)]
+struct Name {
+    tenant: Option<String>,
+    own: String,
+}
+
+impl FromStr for Name {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (tenant, own) = text.split_once('/').map_or((None, text), |it| (Some(it.0), it.1));
+        if own.is_empty() || tenant == Some("") {
+            return Err("a name cannot be empty; write NAME or TENANT/NAME");
+        }
+        Ok(Self { tenant: tenant.map(str::to_owned), own: own.to_owned() })
+    }
+}
+
+impl Name {
+    /// The tenant that the name or `--tenant` gives.
+    fn tenant<'a>(&'a self, option: Option<&'a str>) -> Result<Option<&'a str>, ControllerError> {
+        match (self.tenant.as_deref(), option) {
+            (Some(named), Some(option)) if named != option => Err(ControllerError::Setup(format!(
+                "the name is for tenant {named:?}, but --tenant gives {option:?}; give only one"
+            ))),
+            (named, option) => Ok(named.or(option)),
+        }
+    }
+}
+
 pub fn main(args: Args) -> Result<()> {
     let (client, tenant) = (args.remote.client()?, args.tenant.as_deref());
     match args.command {
         Command::Add(request) => add(&client, request, tenant)?,
         Command::Delete { name } => {
-            output::line(match client.delete_request(&name, tenant)?.changes.first() {
+            let outcome = client.delete_request(&name.own, name.tenant(tenant)?)?;
+            output::line(match outcome.changes.first() {
                 Some(change) => format!("Deleted request {}.", change.name),
-                None => format!("There is no request named {name:?}, so nothing changed."),
+                None => format!("There is no request named {:?}, so nothing changed.", name.own),
             })?;
         }
         Command::List { json: true } => output::json(&client.requests(tenant)?)?,
         Command::List { json: false } => print_requests(&client.requests(tenant)?)?,
-        Command::Show { name, json: true } => output::json(&client.request(&name, tenant)?)?,
-        Command::Show { name, json: false } => show(client.request(&name, tenant)?)?,
+        Command::Show { name, json } => {
+            let status = client.request(&name.own, name.tenant(tenant)?)?;
+            if json { output::json(&status)? } else { show(status)? }
+        }
     }
     Ok(())
 }
 
 fn add(client: &ControllerClient, add: Add, tenant: Option<&str>) -> Result<()> {
     let Add { name, source, group, from, to, rate_limit, replace } = add;
+    let (tenant, name) = (name.tenant(tenant)?, &name.own);
     let mut request = json!({ "sources": source, "groups": group, "from": from, "to": to });
     for (key, value) in [("tenant", tenant), ("rate-limit", rate_limit.as_deref())] {
         if let Some(value) = value {
@@ -95,9 +130,9 @@ fn add(client: &ControllerClient, add: Add, tenant: Option<&str>) -> Result<()> 
         }
     }
     let outcome = if replace {
-        client.put(Kind::Request, &name, &request)?
+        client.put(Kind::Request, name, &request)?
     } else {
-        client.add_request(&name, &request).map_err(|error| match error.status() {
+        client.add_request(name, &request).map_err(|error| match error.status() {
             Some(409) => anyhow::Error::from(error).context("to change a request, give --replace"),
             _ => error.into(),
         })?

@@ -26,6 +26,7 @@ enum Command {
     /// Revoke a token
     Revoke {
         /// As `token list` gives it
+        #[arg(value_parser = id)]
         id: String,
     },
 }
@@ -42,6 +43,11 @@ struct Holder {
     /// For another admin
     #[arg(long)]
     admin: bool,
+}
+
+fn id(text: &str) -> Result<String> {
+    ensure!(!text.is_empty(), "the id is empty; name a token as `fanwire token list` does");
+    Ok(text.to_owned())
 }
 
 pub fn main(args: Args) -> Result<()> {

@@ -76,6 +76,33 @@ fn a_request_is_added_shown_replaced_and_deleted() {
 }
 
 #[test]
+fn a_request_may_be_named_as_it_is_printed() {
+    let controller = Controller::with_example();
+    controller.change_vpc("vpc1", "export-to", json!("globex"));
+    let add = "request add globex/prices --source any --group 239.2.2.2 --from vpc1 --to vpc4";
+    assert!(controller.succeeds(add).starts_with("Added request globex/prices "));
+    assert!(controller.succeeds("request show globex/prices").contains("239.2.2.2"));
+    controller.fails("request delete acme/prices --tenant globex", 2, "--tenant");
+    assert_eq!(controller.succeeds("request delete acme/prices"), "Deleted request acme/prices.\n");
+    assert_eq!(controller.admin().request("prices", None).unwrap().tenant, "globex");
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    let controller = Controller::with_example();
+    let add = "request add --from vpc1 --to vpc2 --group 239.2.2.2";
+    controller.fails(&format!("{add} news"), 2, "--source");
+    controller.fails(&format!("{add},192.0.2.7 --source any news"), 2, "192.0.2.7");
+    controller.fails(&format!("{add} --source 198.18.1.1,198.18.1 news"), 2, "\"198.18.1\"");
+    for command in [&format!("{add} --source any"), "request show", "request delete"] {
+        for name in ["", "acme/", "/prices"] {
+            controller.fails(&format!("{command} {name}"), 2, "a name cannot be empty");
+        }
+    }
+    controller.fails("token revoke ", 2, "the id is empty");
+}
+
+#[test]
 fn a_token_is_printed_alone_and_works_until_it_is_revoked() {
     let mut controller = Controller::with_example();
     controller.write("acme.token", controller.succeeds("token create --tenant acme"));

@@ -8,5 +8,7 @@ mod api;
 mod commands;
 mod durability;
 mod gateways;
+mod plan;
+mod quotas;
 mod support;
 mod tenants;

@@ -88,7 +88,8 @@ fn withdrawing_a_grant_disables_requests_until_it_is_restored() {
 #[test]
 fn names_are_per_tenant_and_an_admin_names_one_only_when_in_doubt() {
     let controller = Controller::with_example();
-    let add = "request add prices --group 239.2.2.2 --from vpc1 --to vpc4 --tenant globex";
+    let add =
+        "request add prices --source any --group 239.2.2.2 --from vpc1 --to vpc4 --tenant globex";
     controller.fails(add, 2, "export-to");
     controller.change_vpc("vpc1", "export-to", json!("globex"));
     controller.succeeds(add);

@@ -7,7 +7,7 @@ use fanwire_packet::Channel;
 use serde::Serialize;
 
 /// Consecutive groups, both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GroupRange {
     pub first: Ipv4Addr,
     pub last: Ipv4Addr,

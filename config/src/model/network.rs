@@ -74,6 +74,13 @@ pub struct VpcMember {
     pub vtep: Ipv4Addr,
 }
 
+impl VpcMember {
+    /// How many (source, group) pairs it names.
+    pub fn pairs(&self) -> u64 {
+        self.groups.iter().map(|range| range.count()).sum()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Request {
@@ -94,6 +101,12 @@ impl Request {
     /// The tenant that it names, or else that of `source`, the VPC that it comes from.
     pub fn tenant_in<'a>(&'a self, source: &'a Vpc) -> &'a str {
         self.tenant.as_deref().unwrap_or(&source.tenant)
+    }
+
+    /// How many (source, group) pairs it names. Ranges that overlap each count in full.
+    pub fn pairs(&self) -> u64 {
+        let groups = self.groups.iter().map(|range| range.count()).sum::<u64>();
+        groups.saturating_mul(self.sources.len().max(1) as u64)
     }
 }
 

@@ -1,5 +1,7 @@
 //! A network, and each kind of object in it.
 
+use std::collections::HashSet;
+use std::hash::Hash;
 use std::net::Ipv4Addr;
 
 use fanwire_packet::Vni;
@@ -81,8 +83,8 @@ pub(crate) fn vpc(node: &Node) -> Result<Vpc> {
         gateways: gateways.filled_list("mgw1", Node::name)?,
         vteps: vteps.filled_list("198.51.100.128/28", address::senders)?,
         tenant: keys.or("tenant", DEFAULT_TENANT.to_owned(), Node::name)?,
-        accept_from: keys.list("accept-from", Node::name)?,
-        export_to: keys.list("export-to", Node::name)?,
+        accept_from: distinct(keys.list("accept-from", Node::name)?),
+        export_to: distinct(keys.list("export-to", Node::name)?),
         querier_address: keys.or("querier-address", Ipv4Addr::UNSPECIFIED, querier_address)?,
         members: keys.list("members", member)?,
         rate_limit: keys.optional("rate-limit", rate)?,
@@ -97,7 +99,7 @@ fn member(node: &Node) -> Result<VpcMember> {
     let keys = node.section("member", &["group", "source", "vtep"])?;
     let Member { groups, source } = address::traffic(&keys)?;
     let vtep = address::unicast(&keys.required("vtep", "198.51.100.129")?)?;
-    Ok(VpcMember { groups, source, vtep })
+    Ok(VpcMember { groups: distinct(groups), source, vtep })
 }
 
 pub(crate) fn request(node: &Node) -> Result<Request> {
@@ -108,7 +110,8 @@ pub(crate) fn request(node: &Node) -> Result<Request> {
         sources: keys.or("sources", Vec::new(), sources)?,
         groups: keys
             .required("groups", "[239.1.1.1]")?
-            .filled_list("239.1.1.1", address::groups)?,
+            .filled_list("239.1.1.1", address::groups)
+            .map(distinct)?,
         from: keys.required("from", "vpc1")?.name()?,
         to: keys.required("to", "[vpc2]")?.filled_list("vpc2", Node::name)?,
         rate_limit: keys.optional("rate-limit", rate)?,
@@ -117,11 +120,19 @@ pub(crate) fn request(node: &Node) -> Result<Request> {
 
 /// An empty list is refused, since taking it for `any` would let everything through.
 fn sources(node: &Node) -> Result<Vec<Ipv4Addr>> {
-    let sources = node.filled_list("198.18.1.1, or any", address::source)?;
+    let sources = distinct(node.filled_list("198.18.1.1, or any", address::source)?);
     if sources.len() > 1 && sources.contains(&None) {
         return node.fail("`any` stands beside other sources", "write either `any` or addresses");
     }
     Ok(sources.into_iter().flatten().collect())
+}
+
+/// Repeats mean nothing, and a controller would store them. The first of each keeps its place.
+fn distinct<T: Clone + Eq + Hash>(items: Vec<T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    let mut items = Vec::from_iter(items.into_iter().filter(|item| seen.insert(item.clone())));
+    items.shrink_to_fit();
+    items
 }
 
 fn rate(node: &Node) -> Result<Rate> {

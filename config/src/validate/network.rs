@@ -172,7 +172,7 @@ fn static_members(network: &Network, at: &KeyPath) -> Checked {
                 return Err(at().key("vtep").problem(fault, "use a host's address"));
             }
             members::has_source_if_needed(&member.groups, member.source, &at)?;
-            pairs += member.groups.iter().map(|range| range.count()).sum::<u64>();
+            pairs += member.pairs();
             if pairs > MAX_PAIRS {
                 return Err(members::too_many_pairs(pairs, &format!("VPC {name}"), &at()));
             }

@@ -86,8 +86,7 @@ pub(super) fn structure(network: &Network, at: &KeyPath) -> Checked {
             end(target, &|| at("to").index(position))?;
         }
         distinct_ends(request, &|| at("to"))?;
-        let groups = request.groups.iter().map(|range| range.count()).sum::<u64>();
-        let pairs = groups.saturating_mul(request.sources.len().max(1) as u64);
+        let pairs = request.pairs();
         if pairs > MAX_PAIRS {
             return Err(members::too_many_pairs(pairs, &format!("request {name}"), &at("groups")));
         }

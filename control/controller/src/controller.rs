@@ -26,6 +26,15 @@ pub struct Caller {
     pub digest: String,
 }
 
+impl Caller {
+    pub fn tenant(&self) -> Option<&str> {
+        match &self.role {
+            Role::Tenant(tenant) => Some(tenant),
+            _ => None,
+        }
+    }
+}
+
 pub struct Controller {
     pub store: Arc<dyn Store>,
     pub links: Links,
@@ -89,7 +98,7 @@ impl Controller {
         let world = self.world();
         let mut draft = Draft::new(&world.records);
         edit(&mut draft)?;
-        let withheld = world.next(&mut draft, &self.links)?.withheld();
+        let withheld = world.next(&mut draft, &self.links, None)?.withheld();
         Ok(Outcome { revision: world.revision.revision, changes: draft.changes, withheld })
     }
 
@@ -126,7 +135,7 @@ impl Controller {
                 None if world.holds_are_due(&self.links) => {}
                 _ => return Ok(outcome(&world, draft, caller)),
             }
-            let next = world.next(&mut draft, &self.links)?;
+            let next = world.next(&mut draft, &self.links, caller.and_then(Caller::tenant))?;
             match self.store.commit(base, &draft.batch) {
                 Ok(()) => {
                     self.publish(next);

@@ -12,6 +12,7 @@ mod http;
 mod links;
 mod objects;
 mod offers;
+mod quota;
 mod records;
 mod secrets;
 mod server;

@@ -15,6 +15,7 @@ use crate::holds::Holds;
 use crate::links::Links;
 use crate::objects::Object;
 use crate::offers::Offers;
+use crate::quota;
 use crate::records::{HOLDS_KEY, Records, Snapshot, encode};
 use crate::store::{Batch, Store, StoreError};
 
@@ -46,8 +47,14 @@ impl World {
         &self.records.network
     }
 
-    /// Validates and plans a draft, and adds its holds and stamps to its batch.
-    pub fn next(&self, draft: &mut Draft, links: &Links) -> Result<Self, Fault> {
+    /// Validates and plans a draft, and adds its holds and stamps to its batch. `tenant` is the
+    /// caller, if it is one.
+    pub fn next(
+        &self,
+        draft: &mut Draft,
+        links: &Links,
+        tenant: Option<&str>,
+    ) -> Result<Self, Fault> {
         let revision = Revision { revision: self.revision.revision + 1, ..self.revision.clone() };
         let mut records = draft.records.clone();
         if Arc::ptr_eq(&records.network, &self.records.network) && !self.holds_are_due(links) {
@@ -55,10 +62,20 @@ impl World {
             return Ok(Self { revision, records, plan, offers });
         }
         records.network.validate_structure().map_err(|problem| draft.blame(problem))?;
+        if let Some(tenant) = tenant {
+            quota::check(tenant, self.network(), &records.network)?;
+        }
         records.holds.confirm(links);
         let (plan, holds) =
             fanwire_plan::replan(&self.plan, &records.network, &records.holds.0, revision.revision);
-        plan.check_limits().map_err(|problem| draft.blame(problem))?;
+        plan.check_limits().map_err(|problem| match tenant {
+            // The gateway's count would tell a tenant how much the others have.
+            Some(_) => Fault::invalid(
+                "a gateway has no room for this change; use fewer (source, group) pairs or \
+                 rate limits, or ask an admin",
+            ),
+            None => draft.blame(problem),
+        })?;
         records.holds = Holds(holds);
         if records.holds != self.records.holds {
             draft.batch.push((HOLDS_KEY.to_owned(), Some(encode(&records.holds))));

@@ -179,7 +179,7 @@ pub struct AuditEntry {
 
 /// How `apply` treats a network.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, utoipa::IntoParams)]
-#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[serde(default, rename_all = "kebab-case")]
 #[into_params(parameter_in = Query)]
 pub struct ApplyOptions {
     /// Answer with the difference, and change nothing.

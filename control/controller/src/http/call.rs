@@ -6,7 +6,7 @@ use axum::body::Bytes;
 use axum::extract::Query;
 use axum::http::{StatusCode, Uri};
 use axum::response::Response;
-use fanwire_api::http::{MAX_PAGE, Page, Role};
+use fanwire_api::http::{MAX_PAGE, Page};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -30,15 +30,11 @@ pub struct Call {
 impl Call {
     /// The caller, if it is a tenant.
     pub fn tenant(&self) -> Option<&str> {
-        match &self.caller.role {
-            Role::Tenant(tenant) => Some(tenant),
-            _ => None,
-        }
+        self.caller.tenant()
     }
 
     pub fn query<T: DeserializeOwned>(&self) -> Result<T> {
-        let query = Query::try_from_uri(&self.uri);
-        query.map(|it| it.0).map_err(|error| Fault::new(StatusCode::BAD_REQUEST, error.body_text()))
+        query(&self.uri)
     }
 
     pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
@@ -64,6 +60,13 @@ impl Call {
     }
 }
 
+pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    Query::try_from_uri(uri).map(|it| it.0).map_err(|error| {
+        let (error, given) = (error.body_text(), uri.query().unwrap_or_default());
+        Fault::new(StatusCode::BAD_REQUEST, format!("{error} (given {given:?})"))
+    })
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
@@ -75,8 +78,10 @@ pub struct Paging {
 
 impl Paging {
     pub fn limit(&self) -> Result<usize> {
-        Some(self.limit.unwrap_or(100)).filter(|it| (1..=MAX_PAGE).contains(it)).ok_or_else(|| {
-            Fault::new(StatusCode::BAD_REQUEST, format!("use 1 to {MAX_PAGE}")).at("limit")
+        let limit = self.limit.unwrap_or(100);
+        Some(limit).filter(|it| (1..=MAX_PAGE).contains(it)).ok_or_else(|| {
+            Fault::new(StatusCode::BAD_REQUEST, format!("use 1 to {MAX_PAGE}, not {limit}"))
+                .at("limit")
         })
     }
 

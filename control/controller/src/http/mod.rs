@@ -17,7 +17,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequestParts, Path, Request};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use axum::{Json, Router};
@@ -52,7 +52,10 @@ async fn answer(
     request: Request,
 ) -> Result<Response> {
     match route.handler {
-        Handler::Description => Ok(json_answer(openapi::JSON.clone())),
+        Handler::Description => {
+            check_query(route, request.uri())?;
+            Ok(json_answer(openapi::JSON.clone()))
+        }
         Handler::LongPoll => {
             gateways::sync(admit(route, controller, request).await?, stopping).await
         }
@@ -73,8 +76,19 @@ async fn admit(route: &Route, controller: Arc<Controller>, request: Request) -> 
         let (role, callers) = (&caller.role, route.callers.describe());
         return Err(Fault::forbidden(format!("the token is for {role}, and this needs {callers}")));
     }
+    check_query(route, &head.uri)?;
     let body = read_body(body, route.body.map_or(0, |body| body.max_bytes)).await?;
     Ok(Call { controller, caller, name, uri: head.uri, body })
+}
+
+/// A key that was ignored, such as a misspelt `tenant`, would change what the call does.
+fn check_query(route: &Route, uri: &Uri) -> Result<()> {
+    let given: Vec<(String, String)> = call::query(uri)?;
+    let known = Vec::from_iter(route.parameters().map(|parameter| parameter.name));
+    let Some((key, _)) = given.iter().find(|(key, _)| !known.contains(key)) else { return Ok(()) };
+    let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+    let error = format!("unknown query key; this route takes {known}");
+    Err(Fault::new(StatusCode::BAD_REQUEST, error).at(key.escape_debug()))
 }
 
 fn authenticate(controller: &Controller, head: &Parts) -> Result<Caller> {

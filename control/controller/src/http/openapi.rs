@@ -60,7 +60,6 @@ fn operation(route: &Route) -> Operation {
         let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path);
         parameter.required(Required::True).schema(Some(String::schema())).build()
     });
-    let in_query = route.query.iter().flat_map(|parameters| parameters(|| None));
     let body = route.body.map(|body| {
         RequestBodyBuilder::new()
             .description(Some(format!("At most {} bytes.", body.max_bytes)))
@@ -72,7 +71,7 @@ fn operation(route: &Route) -> Operation {
         .operation_id(Some(route.summary.to_lowercase().replace(' ', "_")))
         .summary(Some(route.summary))
         .description(Some(format!("Needs {}.", route.callers.describe())))
-        .parameters(Some(in_path.into_iter().chain(in_query)))
+        .parameters(Some(in_path.into_iter().chain(route.parameters())))
         .request_body(body)
         .response("200", response("Done", route.answer))
         .response("default", response("Refused", Answer::One("Refusal")));

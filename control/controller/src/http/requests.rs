@@ -95,6 +95,7 @@ fn narrow(scope: Option<String>, named: Option<String>) -> Result<Option<String>
 }
 
 fn find<'a>(network: &'a Network, tenant: Option<&str>, name: &str) -> Result<Option<&'a Request>> {
+    super::tokens::check_name(name, "name")?;
     if let Some(tenant) = tenant {
         return Ok(Request::find(network, (tenant, name)));
     }

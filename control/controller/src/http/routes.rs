@@ -79,6 +79,13 @@ pub struct Route {
     pub answer: Answer,
 }
 
+impl Route {
+    /// The keys that its query may have.
+    pub fn parameters(&self) -> impl Iterator<Item = Parameter> {
+        self.query.iter().flat_map(|parameters| parameters(|| None))
+    }
+}
+
 const fn body(schema: &'static str, max_bytes: usize) -> Option<Body> {
     Some(Body { schema, max_bytes })
 }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use fanwire_api::http::{NewToken, Role, Token};
 use fanwire_config::Region;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::call::{Call, Paging};
 use super::reply;
@@ -21,6 +21,11 @@ pub fn list(call: &Call) -> Result<Response> {
 }
 
 pub fn create(call: &Call) -> Result<Response> {
+    let keys: Map<String, Value> = call.body()?;
+    if let Some(key) = keys.keys().find(|key| !["role", "name"].contains(&key.as_str())) {
+        let error = "unknown key; give `role`, and for a tenant or a gateway its `name`";
+        return Err(Fault::invalid(error).at(key.escape_debug()));
+    }
     let role: Role = call.body()?;
     if let Role::Tenant(name) | Role::Gateway(name) = &role {
         check_name(name, "name")?;
@@ -44,8 +49,10 @@ pub fn revoke(call: &Call) -> Result<Response> {
 
 pub fn audit(call: &Call) -> Result<Response> {
     let paging: Paging = call.query()?;
-    let after = paging.after.as_deref().map_or(Ok(0), str::parse).map_err(|_| {
-        Fault::new(StatusCode::BAD_REQUEST, "use an entry's sequence number").at("after")
+    let after = paging.after.as_deref().unwrap_or("0");
+    let after = after.parse().map_err(|_| {
+        let error = format!("use an entry's sequence number, not {after:?}");
+        Fault::new(StatusCode::BAD_REQUEST, error).at("after")
     })?;
     let rest = audit::read(&*call.controller.store, after, paging.limit()? + 1)?;
     reply(paging.page(rest, |entry| entry.sequence.to_string(), |entry| entry)?)
