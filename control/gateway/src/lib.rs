@@ -58,7 +58,13 @@ pub fn run(config: Gateway) -> Result<(), Error> {
     let (control, messages) = ToControl::new();
     let threads = overlay.map(|start| start.spawn(&router.config().name, &control)).transpose();
     let (vtep_writer, follower) = threads.map_err(Error::Runtime)?.unzip();
-    let server = Server { control, kernel, devices: specs, follower: follower.flatten() };
+    let server = Server {
+        config: router.config().clone(),
+        control,
+        kernel,
+        devices: specs,
+        follower: follower.flatten(),
+    };
     service.spawn(&socket, server).map_err(Error::Runtime)?;
     tracing::info!(
         name = router.config().name,

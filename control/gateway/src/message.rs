@@ -46,6 +46,13 @@ impl ToControl {
         (Self { messages, thread: thread::current() }, receiver)
     }
 
+    /// Returns once the workers have the new tables, or false if the gateway is stopping.
+    pub(crate) fn apply(&self, state: GatewayState) -> bool {
+        let (applied, wait) = mpsc::channel();
+        self.tell(Message::Apply { state: Box::new(state), applied });
+        wait.recv().is_ok()
+    }
+
     pub(crate) fn tell(&self, message: Message) {
         // It fails only if the gateway is stopping already.
         let _ = self.messages.send(message);

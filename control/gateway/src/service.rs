@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{io, mem, thread};
 
 use fanwire_api::{MAX_REQUEST_BYTES, Request, Response, Topic};
+use fanwire_config::Gateway;
 use fanwire_workers::DeviceSpec;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
@@ -17,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::kernel::Kernel;
 use crate::message::{Elsewhere, Message, ToControl};
-use crate::overlay::Follower;
+use crate::overlay::{Follower, reread_network_file};
 use crate::paths::ControlSocket;
 use crate::show::Rows;
 
@@ -61,7 +62,7 @@ impl Service {
                 tokio::select! {
                     _ = terminate.recv() => break,
                     _ = interrupt.recv() => break,
-                    _ = hangup.recv() => tracing::warn!("SIGHUP ignored: restart to apply a changed file"),
+                    _ = hangup.recv() => Arc::clone(&server).reload().await,
                 }
             }
             server.control.tell(Message::Stop);
@@ -74,6 +75,7 @@ impl Service {
 }
 
 pub(crate) struct Server {
+    pub config: Gateway,
     pub control: ToControl,
     pub kernel: Kernel,
     pub devices: Vec<DeviceSpec>,
@@ -127,6 +129,12 @@ impl Server {
             answer,
         });
         rows.await.map_err(|_| "it is stopping".into())
+    }
+
+    async fn reload(self: Arc<Self>) {
+        // A task that panicked has said so already.
+        let _ =
+            task::spawn_blocking(move || reread_network_file(&self.config, &self.control)).await;
     }
 
     async fn adopt(&self) -> Result<Rows, String> {

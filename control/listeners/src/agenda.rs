@@ -27,12 +27,14 @@ pub(crate) enum Timer<L, A> {
 
 pub(crate) struct Agenda<L, A> {
     pub actions: VecDeque<Action<L, A>>,
+    /// Set while a packet may renew state and may not add any.
+    pub is_frozen: bool,
     timers: BTreeSet<(Instant, Timer<L, A>)>,
 }
 
 impl<L: Copy + Ord, A: Copy + Ord> Agenda<L, A> {
     pub fn new() -> Self {
-        Self { actions: VecDeque::new(), timers: BTreeSet::new() }
+        Self { actions: VecDeque::new(), is_frozen: false, timers: BTreeSet::new() }
     }
 
     /// Sets, moves or cancels a timer.
@@ -50,7 +52,7 @@ impl<L: Copy + Ord, A: Copy + Ord> Agenda<L, A> {
 
     /// Each link and each group has one timer, so this bounds the state of all links together.
     pub fn is_full(&self) -> bool {
-        self.timers.len() >= MAX_TIMERS
+        self.is_frozen || self.timers.len() >= MAX_TIMERS
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {

@@ -147,7 +147,11 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
             return Ok(());
         }
         let (kind, mut named) = (record.kind, BTreeSet::from_iter(record.sources));
-        let room = self.config.max_sources().saturating_sub(self.source_count);
+        let room = if agenda.is_full() {
+            0
+        } else {
+            self.config.max_sources().saturating_sub(self.source_count)
+        };
         let is_new = !self.groups.contains_key(&record.group);
         if is_new {
             if !kind.is_exclude() && (kind == RecordKind::Block || named.is_empty()) {

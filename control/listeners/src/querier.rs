@@ -82,6 +82,20 @@ impl<F: Family, L: Copy + Ord> Querier<F, L> {
         Ok(())
     }
 
+    /// As [`Self::handle_packet`], for a link whose owner has used up a budget of its own: known
+    /// groups and sources are renewed or removed, and new ones refused.
+    pub fn handle_packet_without_growth(
+        &mut self,
+        now: Instant,
+        link: L,
+        ip_packet: &[u8],
+    ) -> Result<(), DropReason> {
+        self.agenda.is_frozen = true;
+        let outcome = self.handle_packet(now, link, ip_packet);
+        self.agenda.is_frozen = false;
+        outcome
+    }
+
     pub fn handle_timeout(&mut self, now: Instant) {
         while let Some(timer) = self.agenda.pop_due(now) {
             let (Timer::Link(link) | Timer::Group(link, _)) = timer;

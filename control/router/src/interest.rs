@@ -32,13 +32,20 @@ pub(crate) struct Interest<N, L> {
     fixed: Filters<N, L>,
     /// The querier's filters merged with the static ones. None is empty.
     merged: Filters<N, L>,
+    weights: BTreeMap<N, usize>,
     last_first_query: Option<Instant>,
 }
 
 impl<N: Copy + Ord, L: Link> Interest<N, L> {
     pub(crate) fn new() -> Self {
         let (fixed, merged) = (Filters::new(), Filters::new());
-        Self { querier: Querier::new(), fixed, merged, last_first_query: None }
+        Self {
+            querier: Querier::new(),
+            fixed,
+            merged,
+            weights: BTreeMap::new(),
+            last_first_query: None,
+        }
     }
 
     pub(crate) fn add_link(&mut self, now: Instant, link: (N, L), config: LinkConfig<Ipv4Addr>) {
@@ -80,11 +87,23 @@ impl<N: Copy + Ord, L: Link> Interest<N, L> {
         if let IpAddr::V4(group) = group {
             filter.merge(&self.querier.filter((network, link), group).map(IpAddr::V4));
         }
-        if filter.is_empty() {
-            self.merged.remove(&key);
+        let weight = |filter: &Filter<IpAddr>| 1 + filter.sources().len();
+        let total = self.weights.entry(network).or_default();
+        let before = if filter.is_empty() {
+            self.merged.remove(&key)
         } else {
-            self.merged.insert(key, filter);
+            *total += weight(&filter);
+            self.merged.insert(key, filter)
+        };
+        *total -= before.as_ref().map_or(0, weight);
+        if *total == 0 {
+            self.weights.remove(&network);
         }
+    }
+
+    /// A network's memberships, and the sources that they list.
+    pub(crate) fn weight(&self, network: N) -> usize {
+        self.weights.get(&network).copied().unwrap_or(0)
     }
 
     /// The links that get a channel, in order. For "any source" that is those which get unlisted ones.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use fanwire_api::state::GatewayState;
 use fanwire_config::Gateway;
-use fanwire_packet::ethernet::{self, Ethernet};
+use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::{DropReason, MacAddr, PortId, Vni};
 use fanwire_pipeline::{CounterIndex, DeviceId, FlowTable, Role, Subject, Tables, Traffic};
 
@@ -79,14 +79,14 @@ impl Router {
         }
     }
 
-    /// Takes VTEPs that [`Self::take_learnt_vteps`] gave before a restart, where the state allows them.
+    /// Takes VTEPs that [`Self::take_learnt_vteps`] gave before a restart.
     pub fn remember_vteps(&mut self, now: Instant, vteps: &[(Vni, Ipv4Addr)]) {
         if let Some(overlay) = &mut self.overlay {
             overlay.remember(now, vteps);
         }
     }
 
-    /// Every known VTEP, if they have changed since the last call.
+    /// Every VTEP worth remembering, if they have changed since the last call.
     pub fn take_learnt_vteps(&mut self) -> Option<Vec<(Vni, Ipv4Addr)>> {
         self.overlay.as_mut()?.vteps.take_changed_list()
     }
@@ -136,11 +136,11 @@ impl Router {
             (Subject::Isis, _) => {
                 link().and_then(|(it, llc)| self.fabric.handle_isis(now, port, it.source, llc))
             }
-            (Subject::Igmp, None) => self.fabric.handle_igmp(now, port, link()?.1),
-            (Subject::Igmp, Some(overlay)) => overlay.handle_igmp(now, link()?.1),
-            (Subject::Host, overlay) => {
+            (Subject::Igmp(_), None) => self.fabric.handle_igmp(now, port, link()?.1),
+            (Subject::Igmp(_), Some(overlay)) => overlay.handle_igmp(now, link()?.1),
+            (Subject::Arp | Subject::Ping, overlay) => {
                 let (ethernet, packet) = link()?;
-                let is_learnt = ethernet.ethertype == ethernet::ARP
+                let is_learnt = subject == Subject::Arp
                     && overlay.is_some_and(|it| it.underlay.learn(now, port, packet));
                 match host::answer(&self.draft.tables().ports[port], &ethernet, packet) {
                     Ok(answer) => self.draft.send_frame(port, answer),

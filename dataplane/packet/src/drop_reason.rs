@@ -43,7 +43,7 @@ drop_reasons! {
     NoListeners, "no_listeners", "Nobody has joined the group, or nobody wants this source.";
     TooBig, "too_big", "The packet exceeds the BIER domain's or the outgoing port's MTU and may not be fragmented. Raise the `mtu`.";
     SourceLimit, "source_limit", "The port already has `limits.sources` active sources.";
-    GroupLimit, "group_limit", "A join was refused because the port already has `limits.groups` groups, or too many sources in its filters.";
+    GroupLimit, "group_limit", "A join was refused because the port already has `limits.groups` groups, or a VTEP or VPC has as many as it may, or their filters list too many sources.";
     NewPerSecondLimit, "new_per_second_limit", "New groups or sources appeared faster than the port's `limits.new-per-second`.";
     BierTruncated, "bier_truncated", "The frame ends inside its BIER header.";
     BierMalformed, "bier_malformed", "The BIER header's version, length code, nibble or bottom-of-stack bit is wrong.";

@@ -126,7 +126,7 @@ pub(crate) fn classify<const WORDS: usize>(
             _ => Err(DropReason::UnknownBift),
         },
         (ethernet::MPLS | ethernet::BIER, _) => Err(DropReason::WrongPortRole),
-        (ethernet::ARP, _) => Ok(Verdict::Control(Subject::Host)),
+        (ethernet::ARP, _) => Ok(Verdict::Control(Subject::Arp)),
         (..=ethernet::MAX_802_3_LENGTH | ethernet::JUMBO_LLC, role)
             if payload.starts_with(&ethernet::OSI_LLC) =>
         {
@@ -154,7 +154,7 @@ fn classify_ipv4(
             if header.protocol == ipv4::IGMP
                 && (destination.is_multicast() || port.addresses.contains(&destination)) =>
         {
-            Ok(Verdict::Control(Subject::Igmp))
+            Ok(Verdict::Control(Subject::Igmp(None)))
         }
         Role::Access(access) if destination.is_multicast() => {
             admit(access, &header, packet)?;
@@ -165,7 +165,7 @@ fn classify_ipv4(
             check_routable(destination).and(Err(DropReason::WrongPortRole))
         }
         _ if header.protocol == ipv4::ICMP && port.addresses.contains(&destination) => {
-            Ok(Verdict::Control(Subject::Host))
+            Ok(Verdict::Control(Subject::Ping))
         }
         Role::Underlay if port.addresses.contains(&destination) => {
             classify_vxlan(this, &header, packet, start)

@@ -46,7 +46,9 @@ pub(crate) fn classify_vxlan(
     let is_link_local = is_link_local_group(header.destination().into());
     match table {
         // Reports and hosts' queries are never relayed.
-        Table::Vpc if is_igmp => return Ok(Verdict::Control(Subject::Igmp)),
+        Table::Vpc if is_igmp => {
+            return Ok(Verdict::Control(Subject::Igmp(Some(vni.get() as u16))));
+        }
         Table::Vpc => udp::finish_checksum(&header, &mut frame[ethernet::HEADER_LEN..]),
         _ if is_igmp => return Err(DropReason::IgmpIgnored),
         _ if is_link_local => return Err(DropReason::LinkLocalGroup),

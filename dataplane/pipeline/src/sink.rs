@@ -12,9 +12,10 @@ use crate::CounterIndex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Isis,
-    Igmp,
-    /// ARP and ping.
-    Host,
+    Arp,
+    /// From an access port, or from a VTEP, with the low bits of its VNI.
+    Igmp(Option<u16>),
+    Ping,
     /// A copy of the IP packet alone, from a sender that the control thread does not know yet.
     NewSource {
         /// It went to no router, and is for those that answer the query.
@@ -27,15 +28,16 @@ pub enum Subject {
 }
 
 impl Subject {
-    pub const KINDS: usize = 4;
+    pub const KINDS: usize = 5;
 
     /// From 0, the most urgent.
     pub fn kind(self) -> usize {
         match self {
             Self::Isis => 0,
-            Self::Igmp => 1,
-            Self::Host => 2,
+            Self::Arp => 1,
+            Self::Igmp(_) => 2,
             Self::NewSource { .. } | Self::NewVtep => 3,
+            Self::Ping => 4,
         }
     }
 }

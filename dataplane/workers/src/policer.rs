@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use fanwire_packet::{PortId, TokenBucket};
 use fanwire_pipeline::Subject;
 
+const VNI_BUCKETS: usize = 4096;
 const RECENT_SOURCES: usize = 1024;
 /// The control thread has long installed a source by then, unless it refused it.
 const REPORT_AGAIN_AFTER: Duration = Duration::from_millis(100);
@@ -21,18 +22,30 @@ struct Reported {
 pub(crate) struct Policer {
     /// For each port, a bucket for each kind of subject.
     buckets: Vec<[TokenBucket; Subject::KINDS]>,
+    /// All tenants share an underlay port, so each gets only a part of its bucket.
+    igmp_by_vni: Box<[TokenBucket]>,
     recent_sources: Box<[Option<Reported>]>,
 }
 
 impl Policer {
     pub(crate) fn new(ports: usize) -> Self {
-        // In the order of `Subject::kind`: IS-IS, IGMP, ARP and ping, new sources and VTEPs.
-        let buckets = [(20_000, 2_000), (10_000, 2_000), (2_000, 200), (50_000, 10_000)]
-            .map(|(per_second, burst)| TokenBucket::new(per_second, burst));
-        Self { buckets: vec![buckets; ports], recent_sources: vec![None; RECENT_SOURCES].into() }
+        // In the order of `Subject::kind`: IS-IS, ARP, IGMP, new sources and VTEPs, ping.
+        let rates =
+            [(20_000, 2_000), (10_000, 1_000), (20_000, 4_000), (50_000, 10_000), (1_000, 200)];
+        let buckets = rates.map(|(per_second, burst)| TokenBucket::new(per_second, burst));
+        Self {
+            buckets: vec![buckets; ports],
+            igmp_by_vni: vec![TokenBucket::new(5_000, 2_000); VNI_BUCKETS].into(),
+            recent_sources: vec![None; RECENT_SOURCES].into(),
+        }
     }
 
     pub(crate) fn admits(&mut self, port: PortId, subject: Subject, now: Instant) -> bool {
+        if let Subject::Igmp(Some(vni)) = subject
+            && !self.igmp_by_vni[usize::from(vni) % VNI_BUCKETS].take(now)
+        {
+            return false;
+        }
         self.buckets[port.index()][subject.kind()].take(now)
     }
 
@@ -63,11 +76,17 @@ mod tests {
     }
 
     #[test]
-    fn a_flood_costs_only_its_own_class_on_its_own_port() {
+    fn a_flood_costs_only_its_own_class_port_and_vni() {
         let (mut policer, now) = (Policer::new(2), Instant::now());
-        let admitted = (0..5_000).filter(|_| policer.admits(PortId(0), Subject::Host, now));
+        let admitted = (0..5_000).filter(|_| policer.admits(PortId(0), Subject::Ping, now));
         assert_eq!(admitted.count(), 200);
         assert!(policer.admits(PortId(0), Subject::Isis, now));
-        assert!(policer.admits(PortId(1), Subject::Host, now));
+        assert!(policer.admits(PortId(1), Subject::Ping, now));
+        assert!(policer.admits(PortId(0), Subject::Arp, now));
+
+        let admitted =
+            (0..50_000).filter(|_| policer.admits(PortId(0), Subject::Igmp(Some(1)), now));
+        assert_eq!(admitted.count(), 2_000);
+        assert!(policer.admits(PortId(0), Subject::Igmp(Some(2)), now));
     }
 }

@@ -36,7 +36,7 @@ impl Scenario for InOverlay {
                         Arp::request(PORT_MAC, receiver(0), receiver(n)).reply(neighbor_mac(n));
                     let frame = LinkHeader::new(PORT_MAC, neighbor_mac(n), None, ethernet::ARP)
                         .frame(reply.bytes());
-                    router.handle_frame(now, PortId(1), Subject::Host, &frame);
+                    router.handle_frame(now, PortId(1), Subject::Arp, &frame);
                 }
             },
         )

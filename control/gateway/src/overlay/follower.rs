@@ -1,6 +1,6 @@
 //! Following a controller: dial it, take its state if that is safe, keep it on disk and confirm it.
 
-use std::sync::{Mutex, MutexGuard, mpsc};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use fanwire_api::state::{DesiredState, MAX_ENTRIES, Revision, SyncRequest};
 use fanwire_api::views::Alarm;
 
 use super::files::StateDir;
-use crate::message::{Message, ToControl};
+use crate::message::ToControl;
 
 const REDIAL_AFTER: Duration = Duration::from_secs(1);
 
@@ -30,7 +30,7 @@ impl Status {
     pub(crate) fn alarms(&self) -> impl Iterator<Item = Alarm> {
         let refused = self.refused.as_ref().map(|Revision { store, revision }| {
             format!(
-                "revision {revision} of store {store} is older than this gateway's, or from another \
+                "revision {revision} of store {store} does not follow this gateway's, or is from another \
                  store; `fanwire adopt` takes it"
             )
         });
@@ -47,13 +47,19 @@ impl Status {
 /// Makes a client from the token file as it is now, so that a new token needs no restart.
 pub(crate) type Dial = Box<dyn Fn() -> Result<ControllerClient, String> + Send + Sync>;
 
+struct States {
+    running: Option<DesiredState>,
+    /// It waits for `fanwire adopt`.
+    refused: Option<DesiredState>,
+}
+
 pub(crate) struct Follower {
     gateway: String,
     dial: Dial,
     dir: StateDir,
     control: ToControl,
-    /// Held while a state is being taken, with the one that waits for `fanwire adopt`.
-    refused: Mutex<Option<DesiredState>>,
+    /// Held while a state is being taken.
+    states: Mutex<States>,
     status: Mutex<Status>,
 }
 
@@ -62,12 +68,14 @@ impl Follower {
         gateway: String,
         dial: Dial,
         dir: StateDir,
-        stored: Option<Revision>,
+        running: Option<DesiredState>,
         control: ToControl,
     ) -> Self {
         let unreachable = Some("it has not answered yet".into());
+        let stored = running.as_ref().map(|it| it.revision.clone());
+        let states = Mutex::new(States { running, refused: None });
         let status = Status { unreachable, running: stored.clone(), stored, ..Status::default() };
-        Self { gateway, dial, dir, control, refused: Mutex::new(None), status: Mutex::new(status) }
+        Self { gateway, dial, dir, control, states, status: Mutex::new(status) }
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -93,7 +101,11 @@ impl Follower {
         // Nothing seen, so that the first call is answered at once.
         let mut seen = None;
         loop {
-            let request = SyncRequest { applied: self.status().stored, seen: seen.clone() };
+            // A store restored from a backup may use our revision's number for another state, so
+            // nothing is confirmed until this controller's offer has been compared.
+            let Status { stored, refused, .. } = self.status();
+            let applied = stored.filter(|_| seen.is_some() && refused.is_none());
+            let request = SyncRequest { applied, seen: seen.clone() };
             let answer = match client.sync(&self.gateway, &request) {
                 Ok(answer) => answer,
                 Err(error) => return error.to_string(),
@@ -114,33 +126,32 @@ impl Follower {
         }
     }
 
-    /// An older revision or another store's would wipe what a replacement controller never knew.
     fn offer(&self, desired: DesiredState) {
-        let mut refused = lock(&self.refused);
-        let Status { running, stored, .. } = self.status();
-        let offered = &desired.revision;
-        let is_safe = running
-            .as_ref()
-            .is_none_or(|it| it.store == offered.store && it.revision <= offered.revision);
+        let mut states = lock(&self.states);
+        let offered = desired.revision.clone();
+        let is_safe = states.running.as_ref().is_none_or(|running| follows(&desired, running));
         lock(&self.status).refused = (!is_safe).then(|| offered.clone());
-        *refused = None;
         if !is_safe {
             tracing::warn!(
                 store = offered.store,
                 revision = offered.revision,
                 "state refused: it is older or from another store; `fanwire adopt` takes it"
             );
-            *refused = Some(desired);
-        } else if stored.as_ref() != Some(offered) || running != stored {
+            states.refused = Some(desired);
+            return;
+        }
+        states.refused = None;
+        let Status { running, stored, .. } = self.status();
+        if stored != Some(offered) || running != stored {
             // The fault is in the status, and so in an alarm.
-            let _ = self.take(desired);
+            let _ = self.take(desired, &mut states);
         }
     }
 
     /// Takes the state that was refused.
     pub(crate) fn adopt(&self) -> Result<Revision, String> {
-        let mut refused = lock(&self.refused);
-        let Some(desired) = refused.take() else {
+        let mut states = lock(&self.states);
+        let Some(desired) = states.refused.take() else {
             return Err(match self.status().unreachable {
                 Some(cause) => {
                     format!("there is nothing to adopt until the controller answers: {cause}")
@@ -150,22 +161,22 @@ impl Follower {
         };
         let revision = desired.revision.clone();
         lock(&self.status).refused = None;
-        self.take(desired)?;
-        drop(refused);
+        self.take(desired, &mut states)?;
+        drop(states);
         // The poll under way would confirm it only when it ends. If this fails, that one still will.
         let request = SyncRequest { applied: Some(revision.clone()), seen: None };
         let _ = (self.dial)().map(|client| client.sync(&self.gateway, &request));
         Ok(revision)
     }
 
-    fn take(&self, desired: DesiredState) -> Result<(), String> {
-        let outcome = self.store_and_apply(desired);
+    fn take(&self, desired: DesiredState, states: &mut States) -> Result<(), String> {
+        let outcome = self.store_and_apply(desired, states);
         lock(&self.status).fault = outcome.clone().err();
         outcome
     }
 
     /// A state that cannot be stored is applied all the same, since it may withdraw something.
-    fn store_and_apply(&self, desired: DesiredState) -> Result<(), String> {
+    fn store_and_apply(&self, desired: DesiredState, states: &mut States) -> Result<(), String> {
         let (revision, pairs) = (desired.revision.clone(), desired.state.pairs());
         if pairs > MAX_ENTRIES {
             return Err(format!(
@@ -174,9 +185,10 @@ impl Follower {
             ));
         }
         let written = self.dir.write_state(&desired);
-        let (applied, wait) = mpsc::channel();
-        self.control.tell(Message::Apply { state: Box::new(desired.state), applied });
-        wait.recv().map_err(|_| "the gateway is stopping")?;
+        if !self.control.apply(desired.state.clone()) {
+            return Err("the gateway is stopping".into());
+        }
+        states.running = Some(desired);
         if lock(&self.status).running.replace(revision.clone()).as_ref() != Some(&revision) {
             tracing::info!(revision = revision.revision, "state applied");
         }
@@ -184,6 +196,12 @@ impl Follower {
         lock(&self.status).stored = Some(revision);
         Ok(())
     }
+}
+
+/// Any other state could wipe what a replacement controller, or a restored one, never knew.
+fn follows(offered: &DesiredState, running: &DesiredState) -> bool {
+    let (new, old) = (&offered.revision, &running.revision);
+    offered == running || new.store == old.store && new.revision > old.revision
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

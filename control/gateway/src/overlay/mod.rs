@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use fanwire_api::http::{ControllerClient, read_token_file};
-use fanwire_api::state::{GatewayState, Revision};
+use fanwire_api::state::{DesiredState, GatewayState};
 use fanwire_config::{ConfigError, Gateway, KeyPath, OverlaySource};
 use fanwire_packet::Vni;
 
@@ -28,7 +28,7 @@ pub(crate) struct Start {
     pub state: GatewayState,
     pub vteps: Vteps,
     dir: StateDir,
-    controller: Option<(Dial, Option<Revision>)>,
+    controller: Option<(Dial, Option<DesiredState>)>,
 }
 
 impl Start {
@@ -46,8 +46,9 @@ impl Start {
                     read_token_file(&token_file).and_then(client).map_err(|error| error.to_string())
                 });
                 dial().map_err(Error::Controller)?;
-                let (revision, state) = dir.read_state()?.map(|it| (it.revision, it.state)).unzip();
-                (state.unwrap_or_default(), Some((dial, revision)))
+                let stored = dir.read_state()?;
+                let state = stored.as_ref().map(|it| it.state.clone()).unwrap_or_default();
+                (state, Some((dial, stored)))
             }
         };
         Ok(Some(Self { state, vteps: dir.read_vteps()?, dir, controller }))
@@ -66,6 +67,19 @@ impl Start {
         let following = Arc::clone(&follower);
         thread::Builder::new().name("controller".into()).spawn(move || following.follow())?;
         Ok((writer, Some(follower)))
+    }
+}
+
+/// What SIGHUP does. A bad file leaves the running state as it is.
+pub(crate) fn reread_network_file(config: &Gateway, control: &ToControl) {
+    let Some(OverlaySource::NetworkFile(path)) = config.overlay.as_ref().map(|it| &it.source)
+    else {
+        return tracing::warn!("SIGHUP ignored: restart to apply a changed file");
+    };
+    match plan_for(config, path).map(|state| control.apply(state)) {
+        Ok(true) => tracing::info!("network file applied"),
+        Ok(false) => {}
+        Err(error) => tracing::warn!("network file refused: {error}"),
     }
 }
 

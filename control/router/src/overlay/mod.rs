@@ -70,8 +70,7 @@ impl Overlay {
 
     pub(crate) fn remember(&mut self, now: Instant, vteps: &[(Vni, Ipv4Addr)]) {
         for (vni, address) in vteps {
-            // The state may have moved on since they were written.
-            let _ = self.vteps.hear(now, *vni, *address, &mut self.underlay);
+            self.vteps.remember(now, *vni, *address, &mut self.underlay);
         }
     }
 
@@ -89,7 +88,7 @@ impl Overlay {
 
     pub(crate) fn handle_igmp(&mut self, now: Instant, packet: &[u8]) -> Result<(), DropReason> {
         let (link, inner) = self.hear(now, packet)?;
-        self.vteps.interest.querier.handle_packet(now, link, inner)
+        self.vteps.handle_igmp(now, link, inner)
     }
 
     pub(crate) fn advance(&mut self, now: Instant, draft: &mut Draft) {

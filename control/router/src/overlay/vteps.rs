@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use fanwire_api::state::Vpc;
 use fanwire_config::{Limits, Querier};
-use fanwire_listeners::{Action, LinkConfig};
+use fanwire_listeners::{Action, LinkConfig, MAX_SOURCES_PER_GROUP};
 use fanwire_packet::ethernet::{self, LinkHeader};
 use fanwire_packet::{Channel, DropReason, MacAddr, Vni};
 use fanwire_pipeline::{self as pipeline, Tunnel};
@@ -19,6 +19,8 @@ use crate::interest::Interest;
 /// So that no one tenant can use up [`MAX_VTEPS`].
 const MAX_VTEPS_IN_A_VPC: usize = 16_384;
 const MAX_VTEPS: usize = 262_144;
+/// Memberships and listed sources in one VPC, a fraction of what the querier holds for all.
+const MAX_WEIGHT_OF_A_VPC: usize = 262_144;
 /// A VTEP with any member reports at every query, and any other is learnt again by its next frame.
 const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
@@ -39,6 +41,11 @@ pub(crate) struct Vteps {
     /// Addresses that are never VTEPs.
     gateways: BTreeSet<Ipv4Addr>,
     count: usize,
+    /// VTEPs that the state has stopped allowing, and since when. A change in two steps withdraws a
+    /// VPC for a moment, and its hosts would never report again unless they were asked.
+    dormant: BTreeMap<(Vni, Ipv4Addr), Instant>,
+    /// Groups with too many distinct sources, each of which is an entry with all the members in it.
+    crowded: BTreeSet<(Vni, IpAddr)>,
     /// The latest query for each VTEP whose MAC is not known yet.
     held_queries: BTreeMap<(Ipv4Addr, Vni), (Ipv4Addr, Vec<u8>)>,
     next_sweep: Instant,
@@ -56,6 +63,8 @@ impl Vteps {
             interest: Interest::new(),
             gateways: BTreeSet::new(),
             count: 0,
+            dormant: BTreeMap::new(),
+            crowded: BTreeSet::new(),
             held_queries: BTreeMap::new(),
             next_sweep: now + SWEEP_EVERY,
             stale: BTreeSet::new(),
@@ -78,7 +87,7 @@ impl Vteps {
         let is_gone =
             |it: &&Served| wanted.get(&it.vpc.vni).is_none_or(|new| new.name != it.vpc.name);
         for vni in Vec::from_iter(self.vpcs.values().filter(is_gone).map(|it| it.vpc.vni)) {
-            self.forget_where(vni, underlay, |_, _| true);
+            self.suspend_where(now, vni, underlay, |_| true);
             self.set_static(vni, std::iter::empty());
             self.vpcs.remove(&vni);
             self.stale.insert(vni);
@@ -101,7 +110,11 @@ impl Vteps {
         let barred = BTreeSet::from_iter(
             served.known.keys().copied().filter(|it| !allows(&vpc, &self.gateways, *it)),
         );
-        self.forget_where(vni, underlay, |address, _| barred.contains(&address));
+        self.suspend_where(now, vni, underlay, |address| barred.contains(&address));
+        let dormant = self.dormant.range((vni, Ipv4Addr::UNSPECIFIED)..=(vni, Ipv4Addr::BROADCAST));
+        for address in Vec::from_iter(dormant.map(|(key, _)| key.1)) {
+            self.remember(now, vni, address, underlay);
+        }
 
         let written = vpc.vteps.iter().filter(|net| net.prefix_len() == 32).map(|net| net.addr());
         for address in written.chain(vpc.members.iter().map(|member| member.vtep)) {
@@ -125,6 +138,42 @@ impl Vteps {
         underlay: &mut Underlay,
     ) -> Result<(), DropReason> {
         self.add(now, vni, address, Some(now), underlay)
+    }
+
+    /// Takes back a VTEP that was known before, or keeps it until the state allows it.
+    pub(super) fn remember(
+        &mut self,
+        now: Instant,
+        vni: Vni,
+        address: Ipv4Addr,
+        underlay: &mut Underlay,
+    ) {
+        if self.hear(now, vni, address, underlay).is_ok() {
+            self.dormant.remove(&(vni, address));
+        } else {
+            self.lay_to_rest(now, vni, address);
+        }
+    }
+
+    fn lay_to_rest(&mut self, now: Instant, vni: Vni, address: Ipv4Addr) {
+        if self.dormant.len() < MAX_VTEPS {
+            self.dormant.entry((vni, address)).or_insert(now);
+        }
+    }
+
+    pub(super) fn handle_igmp(
+        &mut self,
+        now: Instant,
+        link: (Vni, Ipv4Addr),
+        packet: &[u8],
+    ) -> Result<(), DropReason> {
+        let first_crowded = self.crowded.range((link.0, Ipv4Addr::UNSPECIFIED.into())..).next();
+        if self.interest.weight(link.0) >= MAX_WEIGHT_OF_A_VPC
+            || first_crowded.is_some_and(|it| it.0 == link.0)
+        {
+            return self.interest.querier.handle_packet_without_growth(now, link, packet);
+        }
+        self.interest.querier.handle_packet(now, link, packet)
     }
 
     fn add(
@@ -166,6 +215,20 @@ impl Vteps {
         Ok(())
     }
 
+    fn suspend_where(
+        &mut self,
+        now: Instant,
+        vni: Vni,
+        underlay: &mut Underlay,
+        is_barred: impl Fn(Ipv4Addr) -> bool,
+    ) {
+        let known = self.vpcs.get(&vni).into_iter().flat_map(|served| served.known.keys().copied());
+        for address in Vec::from_iter(known.filter(|address| is_barred(*address))) {
+            self.lay_to_rest(now, vni, address);
+        }
+        self.forget_where(vni, underlay, |address, _| is_barred(address));
+    }
+
     fn forget_where(
         &mut self,
         vni: Vni,
@@ -203,6 +266,9 @@ impl Vteps {
         self.interest.querier.handle_timeout(now);
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_EVERY;
+            let before = self.dormant.len();
+            self.dormant.retain(|_, since| now < *since + FORGET_AFTER);
+            self.list_changed |= self.dormant.len() < before;
             for vni in Vec::from_iter(self.vpcs.keys().copied()) {
                 self.forget_where(vni, underlay, |_, heard| {
                     heard.is_some_and(|it| now >= it + FORGET_AFTER)
@@ -248,6 +314,13 @@ impl Vteps {
                 }
             }
         }
+        for &(vni, group) in &self.changed_groups {
+            if BTreeSet::from_iter(self.interest.listed(vni, group)).len() > MAX_SOURCES_PER_GROUP {
+                self.crowded.insert((vni, group));
+            } else {
+                self.crowded.remove(&(vni, group));
+            }
+        }
         std::mem::take(&mut self.changed_groups)
     }
 
@@ -288,7 +361,8 @@ impl Vteps {
     pub(crate) fn take_changed_list(&mut self) -> Option<Vec<(Vni, Ipv4Addr)>> {
         let all =
             self.vpcs.iter().flat_map(|(vni, it)| it.known.keys().map(|address| (*vni, *address)));
-        std::mem::take(&mut self.list_changed).then(|| all.collect())
+        std::mem::take(&mut self.list_changed)
+            .then(|| all.chain(self.dormant.keys().copied()).collect())
     }
 }
 

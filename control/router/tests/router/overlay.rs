@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 
+use fanwire_api::state::GatewayState;
 use fanwire_listeners::{Record, RecordKind};
 use fanwire_packet::DropReason::*;
 use fanwire_packet::ipv4::Ipv4Header;
@@ -202,4 +203,32 @@ fn no_damaged_frame_panics_or_vanishes() {
         cloud.inject_frame(gateway(1), frame.clone());
         assert!(cloud.take_drops().len() + cloud.take_deliveries().len() > 0, "{frame:02x?}");
     }
+}
+
+#[test]
+fn vteps_are_queried_again_when_their_vpc_comes_back() {
+    let mut cloud = start("", "");
+    cloud.apply(gateway(1), GatewayState::default());
+    let node = cloud.gateways.get_mut(&gateway(1)).unwrap();
+    assert_eq!((node.router.vteps().len(), node.router.take_learnt_vteps().unwrap().len()), (0, 2));
+    cloud.queries.clear();
+    cloud.apply_network(&network("", ""));
+    let asked = cloud.queries.iter().filter(|query| query.from == gateway(1));
+    assert_eq!(Vec::from_iter(asked.map(|query| (query.to, query.vni))), [vtep(1, 1), vtep(2, 1)]);
+}
+
+#[test]
+fn a_vpc_that_lists_too_many_sources_stops_only_its_own_new_joins() {
+    let (mut cloud, other_group) = (start("", ""), Ipv4Addr::new(239, 2, 2, 2));
+    for n in 0..4 {
+        let sources =
+            Vec::from_iter((0..300).map(|it| Ipv4Addr::from_bits(0xc612_0001 + 300 * n + it)));
+        let record = Record { kind: RecordKind::Allow, group: GROUP, sources };
+        cloud.report(vtep(1, 10 + n as u8).0, gateway(1), 1, record);
+    }
+    cloud.join(vtep(1, 1).0, gateway(1), 1, GROUP);
+    cloud.join(vtep(2, 1).0, gateway(2), 2, other_group);
+    assert_eq!(cloud.take_drops(), []);
+    cloud.join(vtep(1, 1).0, gateway(1), 1, other_group);
+    assert_eq!(cloud.take_drops(), [GroupLimit]);
 }
