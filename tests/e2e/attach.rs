@@ -96,12 +96,34 @@ fn the_first_vni_keeps_the_route_and_the_last_restores_the_filter() -> Result<()
     assert_contains(&attach(host, &second)?.success(), &["fanwire1 keeps the route"]);
     assert_eq!(sent_as(&lab)?.1, 1);
 
-    attach(host, "--vni 1 --undo")?.success();
+    let advice = "run `fanwire attach --gateway 198.18.0.2 --port 4789 --vni 16777215` again";
+    assert_contains(&attach(host, "--vni 1 --undo")?.success(), &[advice]);
     assert_eq!(filters(host, &["all", "fanwire16777215", "eth0"])?, [0, 0, 1]);
     attach(host, &second)?.success();
     assert_eq!(sent_as(&lab)?, ([198, 18, 0, 2].into(), 16_777_215, [198, 18, 0, 1].into()));
     attach(host, "--vni 16777215 --undo")?.success();
     assert_eq!(settings(host)?, before);
+    Ok(())
+}
+
+#[test]
+fn raising_the_default_filter_spares_a_device_with_no_address() -> Result<()> {
+    let lab = Lab::start(FANWIRE, TWO_HOSTS)?;
+    let host = lab.host("one");
+    let attach_to = |vni| attach(host, &format!("{GATEWAY} --vni {vni}")).map(Outcome::success);
+    for vni in [201, 202, 203] {
+        attach_to(vni)?;
+    }
+    host.namespace().sysctl("net/ipv4/conf/all/rp_filter", "1")?;
+    attach_to(202)?;
+    let interfaces = ["all", "fanwire201", "fanwire202", "fanwire203", "default", "eth0"];
+    assert_eq!(filters(host, &interfaces)?, [0, 0, 0, 0, 1, 1]);
+
+    // The route is fanwire201's throughout, so there is nothing to run again.
+    for vni in [203, 202, 201] {
+        let said = attach(host, &format!("--vni {vni} --undo"))?.success();
+        assert!(!said.contains("again"), "{said}");
+    }
     Ok(())
 }
 

@@ -205,13 +205,23 @@ pub fn undo(vni: Vni) -> Result<Report> {
     let _lock = lock()?;
     let links = iproute::rows::<Link>(&["link", "show"])?;
     let Some(device) = own_device(&links, vni)? else { return Ok(Report::default()) };
-    let is_last = attached_besides(&links, vni).is_empty();
+    let others = attached_besides(&links, vni);
+    let is_last = others.is_empty();
+    let routes = iproute::rows::<Route>(&["-4", "route", "show", "exact", ALL_GROUPS])?;
+    let had_route = routes.iter().any(|route| route.dev.as_ref() == Some(&device.ifname));
     let report = Journal::all_or_nothing(|journal| {
         if is_last {
             reverse_path::restore(journal)?;
         }
         ip(&["link", "delete", "dev", &device.ifname])?;
         journal.tell(format!("Removed {}, with its address and routes.", device.ifname));
+        if had_route {
+            for Link { ifname, ifalias, .. } in
+                links.iter().filter(|it| others.contains(&&*it.ifname))
+            {
+                journal.note(format!("To route {ALL_GROUPS} to {ifname}, run `{ifalias}` again."));
+            }
+        }
         Ok(())
     })?;
     if is_last {

@@ -29,10 +29,18 @@ struct Change {
 
 /// `others` are the devices of the host's other VPCs, which stay exempt.
 pub fn exempt(journal: &mut Journal, device: &str, others: &[&str]) -> Result<()> {
-    if read(device)? != 0 {
-        set(journal, device, 0)?;
-        journal.tell(format!("Set rp_filter to 0 on {device}."));
+    let devices = [&[device], others].concat();
+    move_all_to_interfaces(journal, &devices)?;
+    // Even one that reads 0 is written, since until then it follows `default`.
+    for device in devices {
+        if set(journal, device, 0)?.from != 0 {
+            journal.tell(format!("Set rp_filter to 0 on {device}."));
+        }
     }
+    Ok(())
+}
+
+fn move_all_to_interfaces(journal: &mut Journal, exempt: &[&str]) -> Result<()> {
     let all = read("all")?;
     if all == 0 {
         return Ok(());
@@ -40,7 +48,7 @@ pub fn exempt(journal: &mut Journal, device: &str, others: &[&str]) -> Result<()
     let mut changes = Vec::new();
     // Writing `default` also writes the interfaces that were never set, so it goes first.
     for interface in [vec!["default".to_owned()], entry_names(Path::new(INTERFACES))?].concat() {
-        if interface != device && !others.contains(&&*interface) && read(&interface)? < all {
+        if !exempt.contains(&&*interface) && read(&interface)? < all {
             changes.push(set(journal, &interface, all)?);
         }
     }
