@@ -89,6 +89,13 @@ impl Gateway {
         self.take_process()?.stop(Signal::SIGKILL).map(drop)
     }
 
+    /// Sends SIGHUP, and does not wait for the gateway to read its network file.
+    pub fn reload(&self) -> Result<()> {
+        let mut process = self.process.borrow_mut();
+        let process = process.as_mut().with_context(|| format!("{} is not running", self.name()));
+        process?.signal(Signal::SIGHUP)
+    }
+
     fn take_process(&self) -> Result<Process> {
         self.process.take().with_context(|| format!("{} is not running", self.name()))
     }

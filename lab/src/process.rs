@@ -54,10 +54,14 @@ impl Process {
         }
     }
 
+    pub(crate) fn signal(&mut self, signal: Signal) -> Result<()> {
+        self.check_running()?;
+        Ok(kill(Pid::from_raw(self.id().cast_signed()), signal)?)
+    }
+
     /// Sends a signal, and waits for the process to end.
     pub fn stop(&mut self, signal: Signal) -> Result<ExitStatus> {
-        self.check_running()?;
-        kill(Pid::from_raw(self.id().cast_signed()), signal)?;
+        self.signal(signal)?;
         self.wait()
     }
 

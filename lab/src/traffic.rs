@@ -1,9 +1,11 @@
 //! Closed-loop traffic. Only a window of frames is ever under way, so no queue overflows however
 //! busy the machine is, and any loss is a gateway's doing.
 
+use std::sync::mpsc::{self, TryRecvError};
+use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use fanwire_packet::{DropReason, udp};
 
 use crate::namespace::on_own_thread;
@@ -59,6 +61,43 @@ impl Lab {
         on_own_thread(stream).map_err(|error| self.explain(error))
     }
 
+    /// Streams with no pause from before `change` until after it, and fails unless the receiver
+    /// gets every datagram in order and once.
+    pub fn stream_during(
+        &self,
+        sender: &mut Sender,
+        receiver: &mut Receiver,
+        change: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        // Each channel speaks by closing, so a failure on one side also releases the other.
+        let ((starting, started), (changing, changed)) =
+            (mpsc::channel::<()>(), mpsc::channel::<()>());
+        let stream = move || {
+            stay_on_this_core()?;
+            let (window, mut total) = (window_size(frames_each(sender)), receiver.received());
+            let mut send_window = || {
+                (0..window).try_for_each(|_| sender.send_one())?;
+                total += window;
+                receive_up_to(receiver, total)
+            };
+            send_window()?;
+            drop(starting);
+            while changed.try_recv() == Err(TryRecvError::Empty) {
+                send_window()?;
+            }
+            send_window()?;
+            check_clean(receiver, total)
+        };
+        thread::scope(|scope| {
+            let stream = scope.spawn(stream);
+            let _ = started.recv();
+            let outcome = change();
+            drop(changing);
+            let streamed = stream.join().map_err(|_| anyhow!("the stream's thread panicked"))?;
+            outcome.and(streamed.map_err(|error| self.explain(error)))
+        })
+    }
+
     /// Fails unless the receiver comes to have exactly `total` datagrams, in order and once each.
     pub fn expect_datagrams(&self, receiver: &mut Receiver, total: u64) -> Result<()> {
         receive_up_to(receiver, total)
@@ -89,10 +128,14 @@ fn frames_each(sender: &Sender) -> usize {
     (udp::HEADER_LEN + sender.size()).div_ceil(FRAGMENT_BYTES)
 }
 
+fn window_size(frames_each: usize) -> u64 {
+    WINDOW_FRAMES.checked_div(frames_each).unwrap_or(0).max(1) as u64
+}
+
 /// Splits `count` sendings into windows.
 fn windows(frames_each: usize, count: u64) -> impl Iterator<Item = u64> {
-    let window = WINDOW_FRAMES.checked_div(frames_each).unwrap_or(0).max(1);
-    (0..count).step_by(window).map(move |sent| (count - sent).min(window as u64))
+    let window = window_size(frames_each);
+    (0..count).step_by(window as usize).map(move |sent| (count - sent).min(window))
 }
 
 fn receive_up_to(receiver: &mut Receiver, total: u64) -> Result<()> {

@@ -95,6 +95,34 @@ fn tables_tell_the_same(lab: &Lab) -> Result<()> {
 }
 
 #[test]
+fn deleting_one_of_two_overlapping_requests_leaves_the_others_stream_clean() -> Result<()> {
+    let lab = start_overlay(CLOUD.topology)?;
+    request(&lab, "add kept --source any --group 239.1.1.0/24 --from vpc1 --to vpc3")?;
+    request(&lab, "add gone --source 198.18.1.1 --group 239.1.1.1 --from vpc1 --to vpc2,vpc3")?;
+    let (mut vm4, mut vm5) = (lab.listen("vm4", GROUP)?, lab.listen("vm5", GROUP)?);
+    let mut sender = lab.host("vm1").sender(GROUP)?;
+    lab.stream(&mut sender, 100, &mut [&mut vm4, &mut vm5])?;
+
+    lab.stream_during(&mut sender, &mut vm5, || {
+        request(&lab, "delete gone")?;
+        lab.gateways().iter().try_for_each(|gateway| {
+            lab.wait_until(&format!("{} has dropped the request", gateway.name()), || {
+                Ok(gateway.show::<Entry>()?.iter().all(|entry| entry.requests == ["acme/kept"]))
+            })
+        })
+    })?;
+
+    vm4.drain()?;
+    let (hops, total) = (Hops::open(&lab)?, vm4.received());
+    lab.stream(&mut sender, 100, &mut [&mut vm5])?;
+    let to_vm5 = "vm1>mgw1:101 mgw1>xgw1:101 xgw1>xgw3:101 xgw3>mgw3:101 mgw3>vm5:103";
+    assert_hops(&lab, &hops, 100, to_vm5)?;
+    vm4.drain()?;
+    assert_eq!(vm4.received(), total);
+    Ok(())
+}
+
+#[test]
 fn requests_in_a_cycle_neither_loop_nor_chain() -> Result<()> {
     let lab = start_overlay(CLOUD.topology)?;
     for (from, to) in [("vpc1", "vpc2"), ("vpc2", "vpc3"), ("vpc3", "vpc1"), ("vpc2", "vpc1")] {

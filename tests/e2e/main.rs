@@ -5,6 +5,7 @@
 
 mod attach;
 mod bier;
+mod changes;
 mod cloud;
 mod command_line;
 mod delivery;

@@ -1,12 +1,13 @@
 //! Gateways go on forwarding whatever becomes of their controller.
 
 use std::fs;
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, Result};
-use fanwire_api::http::{ControllerClient, ControllerError, Kind};
+use fanwire_api::http::{ControllerClient, ControllerError, Kind, RequestState};
 use fanwire_api::state::Revision;
 use fanwire_api::views::{Entry, Overlay};
 use fanwire_lab::stream::{Receiver, Sender};
@@ -77,6 +78,22 @@ fn copy_files(from: &Path, to: &Path) -> Result<()> {
         fs::copy(entry.path(), to.join(entry.file_name()))?;
     }
     Ok(())
+}
+
+/// Leaves the controller one revision behind its gateways.
+fn restore_a_backup_that_lacks_a_request(lab: &Lab) -> Result<()> {
+    let backup = tempfile::tempdir()?;
+    let (controller, store) = (lab.controller(), lab.controller().store_directory());
+    controller.kill()?;
+    copy_files(&store, backup.path())?;
+    controller.start()?;
+    controller.call(|client| add_request(client, 0, 1))?;
+    lab.wait_for_overlay()?;
+
+    controller.kill()?;
+    fs::remove_dir_all(&store)?;
+    copy_files(backup.path(), &store)?;
+    controller.start()
 }
 
 #[test]
@@ -176,18 +193,8 @@ fn an_empty_replacement_controller_wipes_nothing_until_it_is_adopted() -> Result
 #[test]
 fn an_older_revision_is_refused_until_it_is_adopted() -> Result<()> {
     let mut stream = Stream::start()?;
-    let (lab, backup) = (&stream.lab, tempfile::tempdir()?);
-    let (controller, store) = (lab.controller(), lab.controller().store_directory());
-    controller.kill()?;
-    copy_files(&store, backup.path())?;
-    controller.start()?;
-    controller.call(|client| add_request(client, 0, 1))?;
-    lab.wait_for_overlay()?;
-
-    controller.kill()?;
-    fs::remove_dir_all(&store)?;
-    copy_files(backup.path(), &store)?;
-    controller.start()?;
+    let lab = &stream.lab;
+    restore_a_backup_that_lacks_a_request(lab)?;
     let (applied, refused) = stream.wait_for_refusals()?;
     assert!(refused.store == applied.store && refused.revision < applied.revision);
     assert_eq!(overlay(lab.gateway("mgw"))?.requests, 2);
@@ -196,6 +203,30 @@ fn an_older_revision_is_refused_until_it_is_adopted() -> Result<()> {
     assert_contains(&stream.adopt()?, &[&format!("revision {} ", refused.revision)]);
     assert_eq!(overlay(stream.lab.gateway("mgw"))?.requests, 1);
     stream.is_clean()
+}
+
+#[test]
+fn a_gateways_own_revision_with_other_contents_is_refused_until_it_is_adopted() -> Result<()> {
+    let mut stream = Stream::start()?;
+    restore_a_backup_that_lacks_a_request(&stream.lab)?;
+    stream.wait_for_refusals()?;
+    let name = stream.lab.controller().call(|client| add_request(client, 0, 2))?;
+    for gateway in stream.lab.gateways() {
+        stream.lab.wait_until(&format!("{} refuses its own number", gateway.name()), || {
+            let Overlay { applied, refused, .. } = overlay(gateway)?;
+            Ok(refused.is_some() && refused == applied)
+        })?;
+    }
+    stream.is_clean()?;
+    let status = stream.lab.controller().call(|client| client.request(&name, None))?;
+    assert_eq!(status.state, RequestState::Pending);
+    let entries = stream.lab.gateway("xgw").show::<Entry>()?;
+    assert!(entries.iter().all(|entry| !entry.requests.contains(&format!("acme/{name}"))));
+
+    stream.adopt()?;
+    let (lab, group) = (&stream.lab, Ipv4Addr::new(239, 2, 0, 2));
+    lab.wait_for_overlay()?;
+    lab.stream(&mut lab.host("red1").sender(group)?, 100, &mut [&mut lab.listen("blue2", group)?])
 }
 
 #[test]
