@@ -30,6 +30,11 @@ use fanwire_config::ConfigError;
 #[cfg(not(feature = "dpdk"))]
 use {without_dpdk as perf, without_dpdk as run};
 
+/// The controller plans the whole network at each change, which with the C library's allocator is
+/// mostly `malloc` and `free`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The status for a bad file, as clap's is for bad arguments.
 const BAD_INPUT: u8 = 2;
 

@@ -24,6 +24,10 @@ use fanwire_controller::store::Sqlite;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
+/// As in the `fanwire` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const GATEWAYS_PER_REGION: u32 = 50;

@@ -135,7 +135,7 @@ impl Follower {
             tracing::warn!(
                 store = offered.store,
                 revision = offered.revision,
-                "state refused: it is older or from another store; `fanwire adopt` takes it"
+                "state refused: it does not follow the running one; `fanwire adopt` takes it"
             );
             states.refused = Some(desired);
             return;
