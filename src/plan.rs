@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use fanwire_api::state::{GatewayRole, GatewayState, Table};
 use fanwire_api::views::Entry;
@@ -79,7 +80,7 @@ fn rows(request: &Request, path: &Path) -> [Vec<String>; 4] {
 struct PlanJson<'a> {
     requests: Vec<RequestJson<'a>>,
     #[serde(serialize_with = "expand_in_turn")]
-    gateways: &'a BTreeMap<String, GatewayState>,
+    gateways: &'a BTreeMap<String, Arc<GatewayState>>,
 }
 
 #[derive(Serialize)]
@@ -131,7 +132,7 @@ fn path_as_json(path: &Path) -> PathJson<'_> {
 
 /// Expanded entries are large, so only one gateway's are in memory at a time.
 fn expand_in_turn<S: Serializer>(
-    gateways: &BTreeMap<String, GatewayState>,
+    gateways: &BTreeMap<String, Arc<GatewayState>>,
     to: S,
 ) -> Result<S::Ok, S::Error> {
     to.collect_seq(gateways.iter().map(|(name, state)| GatewayJson {

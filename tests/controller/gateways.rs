@@ -29,7 +29,7 @@ fn applied(controller: &Controller) -> Vec<String> {
 fn gateways_are_offered_what_the_planner_makes() {
     let controller = Controller::with_example();
     for (name, state) in fanwire_plan::load(EXAMPLE.as_ref()).unwrap().gateways {
-        assert_eq!(controller.admin().state(&name).unwrap().state, state);
+        assert_eq!(controller.admin().state(&name).unwrap().state, *state);
     }
 }
 

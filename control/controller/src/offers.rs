@@ -83,7 +83,8 @@ impl Offers {
             let offer = match self.get(gateway).zip(old.gateways.get(gateway)) {
                 Some((it, was)) if was == state && it.revision.revision >= owed => Arc::clone(it),
                 previous => {
-                    let (offer, stamp) = Offer::new(revision.clone(), state, previous);
+                    let (offer, stamp) =
+                        Offer::new(revision.clone(), state, previous.map(|(it, was)| (it, &**was)));
                     batch.push((stamp_key(gateway), Some(encode(&stamp))));
                     Arc::new(offer)
                 }

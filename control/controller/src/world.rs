@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fanwire_api::http::{GatewayProgress, RequestState, RequestStatus};
 use fanwire_api::state::Revision;
 use fanwire_config::{Network, Request};
-use fanwire_plan::{Plan, Status, Withheld};
+use fanwire_plan::{Plan, Planned, Status, Withheld};
 use serde_json::json;
 
 use crate::draft::Draft;
@@ -66,8 +66,9 @@ impl World {
             quota::check(tenant, self.network(), &records.network)?;
         }
         records.holds.confirm(links);
+        let earlier = Planned { network: self.network(), plan: &self.plan };
         let (plan, holds) =
-            fanwire_plan::replan(&self.plan, &records.network, &records.holds.0, revision.revision);
+            fanwire_plan::replan(earlier, &records.network, &records.holds.0, revision.revision);
         plan.check_limits().map_err(|problem| match tenant {
             // The gateway's count would tell a tenant how much the others have.
             Some(_) => Fault::invalid(

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::claim::{Claim, labels};
 use crate::layout::Layout;
 use crate::outcome::Plan;
+use crate::reuse::Planned;
 use crate::states;
 
 /// It must be stored in the same transaction as the change that made it.
@@ -26,15 +27,15 @@ pub struct Hold {
 }
 
 /// The plan for a changed network that will be stored as `revision`, and all the holds to store
-/// with it. `old` and `standing` are those of the revision before. The plan is what
+/// with it. `earlier` and `standing` are those of the revision before. The plan is what
 /// [`crate::plan_with`] gives for these holds.
 pub fn replan(
-    old: &Plan,
+    earlier: Planned,
     network: &Network,
     standing: &[Hold],
     revision: u64,
 ) -> (Plan, Vec<Hold>) {
-    let layout = Layout::new(network);
+    let (old, layout) = (earlier.plan, Layout::new(network));
     let mut debts = Debts::default();
     for hold in standing {
         let remaining = hold.waiting_for.iter().filter(|name| layout.has_gateway(name));
@@ -50,7 +51,7 @@ pub fn replan(
             }
         }
     }
-    let plan = states::build(layout, &debts.holds());
+    let plan = states::build(layout, &debts.holds(), Some(earlier));
     for (name, before) in &old.gateways {
         if let Some(after) = plan.gateways.get(name).filter(|after| *after != before) {
             for label in labels(before).difference(&labels(after)) {

@@ -9,6 +9,7 @@ mod claim;
 mod hold;
 mod layout;
 mod outcome;
+mod reuse;
 mod states;
 
 use std::path::Path as FilePath;
@@ -18,6 +19,7 @@ use fanwire_config::{ConfigError, Network};
 pub use claim::{Claim, GatewayIdentity, VpcIdentity};
 pub use hold::{Hold, confirm, replan};
 pub use outcome::{Hop, Path, Plan, RequestPlan, Status, Withheld};
+pub use reuse::Planned;
 
 use layout::Layout;
 
@@ -27,7 +29,7 @@ pub fn plan(network: &Network) -> Plan {
 
 /// Leaves out whatever contradicts one of the holds.
 pub fn plan_with(network: &Network, holds: &[Hold]) -> Plan {
-    states::build(Layout::new(network), holds)
+    states::build(Layout::new(network), holds, None)
 }
 
 /// Reads a network file, and refuses it if a gateway could not hold its part.

@@ -13,8 +13,8 @@ use crate::hold::Hold;
 /// The default is the plan of an empty network.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
-    /// Every gateway of the network, by name.
-    pub gateways: BTreeMap<String, GatewayState>,
+    /// Every gateway of the network, by name. Successive plans share the states that have not changed.
+    pub gateways: BTreeMap<String, Arc<GatewayState>>,
     /// Every request, by `TENANT/NAME`.
     pub requests: BTreeMap<String, RequestPlan>,
     /// The VPCs and gateways that holds keep out of `gateways`.
@@ -53,7 +53,7 @@ pub struct RequestPlan {
     pub index: usize,
     pub status: Status,
     /// One for each target, in the request's order. A disabled request has none.
-    pub paths: Vec<Path>,
+    pub paths: Arc<[Path]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use fanwire_api::state::{
     self, Channels, GatewayState, MAX_ENTRIES, MAX_LIMITED_ROUTES, Peer, Route, StaticMember, Step,
@@ -13,27 +14,42 @@ use fanwire_packet::Vni;
 use crate::hold::Hold;
 use crate::layout::{Layout, PlacedVpc};
 use crate::outcome::{Path, Plan, RequestPlan, Status};
+use crate::reuse::{Planned, Reuse};
 
-pub(crate) fn build(mut layout: Layout, holds: &[Hold]) -> Plan {
+pub(crate) fn build(mut layout: Layout, holds: &[Hold], earlier: Option<Planned>) -> Plan {
     let network = layout.network;
     let (withheld, binding) = layout.withhold(holds);
-    let mut builder = Builder { layout: &layout, states: own_parts(&layout), moves: Vec::new() };
-
     let id = |request: &Request| {
         [request.tenant_in(layout.vpc(&request.from).vpc), &request.name].join("/")
     };
     let mut requests = Vec::from_iter(network.requests.iter().map(id).zip(0..));
     requests.sort_unstable();
+    let reuse = match earlier.filter(|_| binding.is_empty()) {
+        Some(earlier) => Reuse::new(&layout, &requests, earlier),
+        None => Reuse::nothing(&layout),
+    };
+
+    let mut builder =
+        Builder { layout: &layout, reuse: &reuse, states: own_parts(&layout), moves: Vec::new() };
     let requests = requests.into_iter().map(|(id, index)| {
-        let planned = builder.add_request(&id, index);
+        let planned =
+            reuse.request(&layout, &id, index).unwrap_or_else(|| builder.add_request(&id, index));
         (id, planned)
     });
     let requests = requests.collect();
 
-    let mut states = builder.states;
-    states.iter_mut().for_each(|state| finish(state, &layout.gateway_addresses));
-    let excess =
-        if withheld.is_empty() { excess(network, &states) } else { crate::plan(network).excess };
+    // Those that are reused have no routes here, and were within their limits.
+    let excess = if withheld.is_empty() {
+        excess(network, &builder.states)
+    } else {
+        crate::plan(network).excess
+    };
+    let states = builder.states.into_iter().zip(&reuse.states).map(|(mut state, reused)| {
+        reused.cloned().unwrap_or_else(|| {
+            finish(&mut state, &layout.gateway_addresses);
+            Arc::new(state)
+        })
+    });
     let gateways = network.gateways.iter().map(|it| it.name.clone()).zip(states).collect();
     Plan { gateways, requests, withheld, claims: layout.claims(), binding, excess }
 }
@@ -112,6 +128,7 @@ impl From<Move> for Step {
 
 struct Builder<'a> {
     layout: &'a Layout<'a>,
+    reuse: &'a Reuse<'a>,
     states: Vec<GatewayState>,
     /// Those of the request in hand, each with its gateway.
     moves: Vec<(usize, Move)>,
@@ -127,10 +144,10 @@ impl Builder<'_> {
             return RequestPlan {
                 index,
                 status: Status::Disabled(problem.fault),
-                paths: Vec::new(),
+                paths: Arc::default(),
             };
         }
-        let paths = Vec::from_iter(targets.map(|target| self.add_path(source, target)));
+        let paths = Arc::<[Path]>::from_iter(targets.map(|target| self.add_path(source, target)));
         self.add_routes(id, request, source);
         let waiting: BTreeSet<_> = paths.iter().flat_map(|it| &it.waiting_for).cloned().collect();
         let status = if waiting.is_empty() { Status::Planned } else { Status::Waiting(waiting) };
@@ -161,7 +178,10 @@ impl Builder<'_> {
             ]);
             let arrivals =
                 [(first, near, Table::Qm), (near, far, Table::Qc), (far, last, Table::Deliver)];
-            for (from, to, table) in arrivals.into_iter().filter(|(from, to, _)| from != to) {
+            for (from, to, table) in arrivals
+                .into_iter()
+                .filter(|(from, to, _)| from != to && self.reuse.states[*to].is_none())
+            {
                 self.states[to].peers.push(Peer { address: address(from), table: Some(table) });
             }
         }
@@ -172,6 +192,7 @@ impl Builder<'_> {
     fn add_routes(&mut self, id: &str, request: &Request, source: &PlacedVpc) {
         let (vpc, channels) = (source.vpc, channels(&request.sources, &request.groups));
         let limit = request.rate_limit.map(|rate| rate.limit());
+        self.moves.retain(|(gateway, _)| self.reuse.states[*gateway].is_none());
         self.moves.sort_unstable();
         self.moves.dedup();
         for moves in self.moves.chunk_by(|a, b| a.0 == b.0) {

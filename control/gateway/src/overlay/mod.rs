@@ -97,6 +97,6 @@ fn plan_for(config: &Gateway, path: &Path) -> Result<GatewayState, ConfigError> 
             format!("{name} has the address {address} here, and on none of its underlay ports"),
             "make the two agree",
         )),
-        _ => Ok(state),
+        _ => Ok(Arc::unwrap_or_clone(state)),
     }
 }

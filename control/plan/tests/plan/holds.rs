@@ -1,8 +1,10 @@
 //! Which changes take two steps, and whom they wait for.
 
+use std::sync::Arc;
+
 use fanwire_config::{GroupRange, Network, VpcMember};
 use fanwire_packet::Vni;
-use fanwire_plan::{Hold, Plan, Status, confirm, plan, plan_with, replan};
+use fanwire_plan::{Hold, Plan, Planned, Status, confirm, plan, plan_with, replan};
 
 use super::network;
 
@@ -22,10 +24,12 @@ impl Store {
     }
 
     fn change(&mut self, change: impl FnOnce(&mut Network)) {
+        let before = self.network.clone();
         change(&mut self.network);
         self.network.validate_structure().expect("the change is valid");
         self.revision += 1;
-        let (plan, holds) = replan(&self.plan, &self.network, &self.holds, self.revision);
+        let earlier = Planned { network: &before, plan: &self.plan };
+        let (plan, holds) = replan(earlier, &self.network, &self.holds, self.revision);
         for hold in holds.iter().filter(|hold| hold.revision == self.revision) {
             let is_woken = |name| plan.gateways[name] != self.plan.gateways[name];
             assert!(hold.waiting_for.iter().all(is_woken), "{hold:?} would never be confirmed");
@@ -224,4 +228,14 @@ fn limits_count_what_is_withheld() {
     });
     assert_eq!(store.plan.gateways["xgw1"].routes, []);
     assert!(store.plan.check_limits().is_err());
+}
+
+#[test]
+fn a_change_of_requests_works_out_only_the_gateways_on_their_paths() {
+    let mut store = Store::new();
+    let before = store.plan.gateways.clone();
+    store.change(|it| *it = network(&[&["vpc2", "vpc4"], &["vpc4"]]));
+    let is_new = |(name, state): &(&String, &Arc<_>)| !Arc::ptr_eq(&before[*name], state);
+    let worked_out = store.plan.gateways.iter().filter(is_new).map(|(name, _)| name);
+    assert_eq!(Vec::from_iter(worked_out), ["mgw1", "mgw4", "xgw1"]);
 }

@@ -65,7 +65,7 @@ impl Cloud {
         let text = format!("version: 1\nkind: network\n{network}");
         let network = fanwire_config::parse_network("test", &text).expect("a valid network");
         for state in fanwire_plan::plan(&network).gateways.into_values() {
-            self.apply(state.address.expect("an address"), state);
+            self.apply(state.address.expect("an address"), (*state).clone());
         }
         self.pass(0.1);
     }

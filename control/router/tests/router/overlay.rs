@@ -90,7 +90,7 @@ fn a_change_is_one_swap_and_keeps_the_members_that_it_does_not_concern() {
         .gateways
         .remove("g11");
     let node = cloud.gateways.get_mut(&gateway(1)).unwrap();
-    node.router.apply(cloud.now, state.unwrap());
+    node.router.apply(cloud.now, (*state.unwrap()).clone());
     node.advance(cloud.now);
     assert_eq!((node.snapshots, node.router.entries().len()), (before + 1, 2 * 4096));
 

@@ -83,7 +83,7 @@ fn a_limit_holds_across_table_swaps() {
             );
             let network = fanwire_config::parse_network("", &text).unwrap();
             for state in fanwire_plan::plan(&network).gateways.into_values() {
-                cloud.apply(state.address.unwrap(), state);
+                cloud.apply(state.address.unwrap(), (*state).clone());
             }
         }
     });

@@ -64,10 +64,16 @@ impl History {
     }
 
     pub fn change(&mut self, network: Network) {
-        let (old, revision) = (&self.revisions[self.latest()].1, self.revisions.len() as u64);
+        let (old, revision) = (&self.revisions[self.latest()], self.revisions.len() as u64);
         let plan = match &mut self.holds {
             Some(standing) => {
-                let (plan, holds) = replan(old, &network, standing, revision);
+                let earlier = fanwire_plan::Planned { network: &old.0, plan: &old.1 };
+                let (plan, holds) = replan(earlier, &network, standing, revision);
+                assert_eq!(
+                    plan,
+                    fanwire_plan::plan_with(&network, &holds),
+                    "reuse changed the plan"
+                );
                 *standing = holds;
                 plan
             }
