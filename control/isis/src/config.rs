@@ -4,10 +4,11 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use fanwire_packet::bier::Encapsulation;
+use fanwire_packet::ethernet::OSI_LLC;
 use fanwire_packet::{BfrId, BitStringLength, PortId};
 use ipnet::Ipv4Net;
 
-use crate::pdu::{LLC, MAX_PDU_LEN, code};
+use crate::pdu::{MAX_PDU_LEN, code};
 use crate::{EntryKind, SystemId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +39,7 @@ pub struct CircuitConfig {
 
 impl CircuitConfig {
     pub(crate) fn max_pdu_len(&self) -> usize {
-        usize::from(self.mtu).saturating_sub(LLC.len()).min(MAX_PDU_LEN)
+        usize::from(self.mtu).saturating_sub(OSI_LLC.len()).min(MAX_PDU_LEN)
     }
 }
 

@@ -5,14 +5,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use fanwire_packet::TokenBucket;
+
 use crate::database::{Database, MAX_DATABASE_LSPS};
 use crate::pdu::{LspSummary, encode_snp, snp_capacity};
 use crate::timers::{Timers, jitter};
 use crate::{LspId, SystemId};
 
 const BURST: u32 = 64;
-/// After a burst, 5,000 PDUs a second.
-const PDU_GAP: Duration = Duration::from_micros(200);
+const PDUS_PER_SECOND: u32 = 5_000;
 /// How long an acknowledgement or a request waits for others to share its PSNP.
 const PSNP_DELAY: Duration = Duration::from_millis(20);
 const CSNP_INTERVAL: Duration = Duration::from_secs(10);
@@ -35,7 +36,7 @@ pub struct Flooding {
     next_csnp: Instant,
     /// Where the next CSNP of a set starts.
     csnp_start: LspId,
-    pacer: Pacer,
+    pacer: TokenBucket,
 }
 
 impl Flooding {
@@ -51,7 +52,7 @@ impl Flooding {
             next_psnp: None,
             next_csnp: now,
             csnp_start: LspId::FIRST,
-            pacer: Pacer { tokens: BURST, filled: now },
+            pacer: TokenBucket::new(PDUS_PER_SECOND, BURST),
         };
         database.all().for_each(|lsp| flooding.send(lsp.summary(now).id));
         flooding
@@ -94,13 +95,13 @@ impl Flooding {
         database: &Database,
         rng: &mut fastrand::Rng,
     ) -> Option<Vec<u8>> {
-        if !self.pacer.allows(now) {
+        if self.pacer.next_token(now) > now {
             return None;
         }
         let pdu = (self.psnp(now))
             .or_else(|| self.csnp(now, database, rng))
             .or_else(|| self.lsp(now, database))?;
-        self.pacer.tokens -= 1;
+        self.pacer.take(now);
         Some(pdu)
     }
 
@@ -154,25 +155,6 @@ impl Flooding {
     pub fn next_deadline(&self, now: Instant) -> Instant {
         let others = [self.ready.first().map(|_| now), self.resend.next_deadline(), self.next_psnp];
         let due = others.into_iter().flatten().fold(self.next_csnp, Instant::min);
-        if self.pacer.tokens == 0 { due.max(self.pacer.filled + PDU_GAP) } else { due }
-    }
-}
-
-/// A token bucket.
-struct Pacer {
-    tokens: u32,
-    filled: Instant,
-}
-
-impl Pacer {
-    fn allows(&mut self, now: Instant) -> bool {
-        let earned = now.saturating_duration_since(self.filled).as_nanos() / PDU_GAP.as_nanos();
-        if earned >= u128::from(BURST - self.tokens) {
-            (self.tokens, self.filled) = (BURST, now);
-        } else {
-            self.tokens += earned as u32;
-            self.filled += PDU_GAP * earned as u32;
-        }
-        self.tokens > 0
+        due.max(self.pacer.next_token(now))
     }
 }

@@ -27,8 +27,6 @@ pub use tlv::{Tlv, Tlvs, code};
 
 /// Where point-to-point PDUs go on Ethernet (RFC 5309 §4.1).
 pub const ALL_INTERMEDIATE_SYSTEMS: MacAddr = MacAddr([0x09, 0x00, 0x2b, 0x00, 0x00, 0x05]);
-/// What comes between the Ethernet header and a PDU.
-pub const LLC: [u8; 3] = [0xfe, 0xfe, 0x03];
 /// The most that an 802.3 length field can announce, less the LLC header.
 pub const MAX_PDU_LEN: usize = 1497;
 

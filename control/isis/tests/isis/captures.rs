@@ -6,10 +6,11 @@ use std::path::Path;
 use fanwire_captures::{read, shared, tshark_fields, tshark_warnings, write};
 use fanwire_isis::EntryKind;
 use fanwire_isis::pdu::{
-    ALL_INTERMEDIATE_SYSTEMS, BiftRange, Hello, HelloKind, LLC, Level, Lsp, Pdu, Snp, code,
+    ALL_INTERMEDIATE_SYSTEMS, BiftRange, Hello, HelloKind, Level, Lsp, Pdu, Snp, code,
     set_lsp_checksum,
 };
 use fanwire_packet::bier::Encapsulation;
+use fanwire_packet::ethernet::OSI_LLC;
 use fanwire_packet::{BfrId, DropReason};
 
 use crate::membership::every_form;
@@ -224,8 +225,8 @@ pub fn own_pdus() -> Vec<Sent> {
 fn tshark_reads_our_own_pdus_without_a_warning() {
     let sent = own_pdus();
     let frames = sent.iter().map(|Sent { from, port, pdu, .. }| {
-        let len = ((LLC.len() + pdu.len()) as u16).to_be_bytes();
-        [&ALL_INTERMEDIATE_SYSTEMS.0[..], &mac(*from, *port).0, &len, &LLC, pdu].concat()
+        let len = ((OSI_LLC.len() + pdu.len()) as u16).to_be_bytes();
+        [&ALL_INTERMEDIATE_SYSTEMS.0[..], &mac(*from, *port).0, &len, &OSI_LLC, pdu].concat()
     });
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("own.pcap");
