@@ -1,0 +1,1 @@
+"""Loads a gateway with `dpdk-testpmd`."""

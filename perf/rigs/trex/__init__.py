@@ -1,0 +1,1 @@
+"""Loads a gateway with TRex. Only a run imports TRex's own library."""
