@@ -215,6 +215,18 @@ impl SharedMbuf {
         Ok(Outgoing(header.0))
     }
 
+    /// This payload as a whole frame, any number of times. `None` while too many frames have it.
+    #[inline]
+    pub fn repeat(&mut self) -> Option<Outgoing> {
+        if self.credit == 0 {
+            let more = |count: u16| count.checked_add(CREDIT);
+            self.count().fetch_update(Ordering::AcqRel, Ordering::Acquire, more).ok()?;
+            self.credit = CREDIT;
+        }
+        self.credit -= 1;
+        Some(Outgoing(Reference(self.reference.0)))
+    }
+
     /// Our own reference, so that it can be freed in bulk.
     #[inline]
     pub fn into_outgoing(self) -> Outgoing {
@@ -225,10 +237,14 @@ impl SharedMbuf {
 
     #[inline]
     fn return_credit(&mut self) {
+        self.count().fetch_sub(self.credit, Ordering::AcqRel);
+    }
+
+    #[inline]
+    fn count(&self) -> &AtomicU16 {
         // SAFETY: the count is aligned and live, and DPDK changes it atomically while it is above
         // one. `reference` keeps it above zero.
-        let count = unsafe { AtomicU16::from_ptr(self.reference.refcnt()) };
-        count.fetch_sub(self.credit, Ordering::AcqRel);
+        unsafe { AtomicU16::from_ptr(self.reference.refcnt()) }
     }
 }
 
