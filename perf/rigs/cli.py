@@ -14,6 +14,7 @@ COMMANDS = {
     "trex": "rigs.trex.command",
     "trex-local": "rigs.trex.local",
     "config": "rigs.config_command",
+    "peers": "rigs.peers.command",
 }
 
 
