@@ -7,7 +7,6 @@ import pytest
 
 from rigs import RigError, cli
 from rigs.case import Case, Role
-from rigs.check import check_copies
 from rigs.host import default_cores
 from rigs.peers import fanwire as gateway
 from rigs.peers.contender import Cores
@@ -33,15 +32,17 @@ def bench(generator):
 
 def test_it_counts_what_the_gateway_forwards_and_drops(bench, fanwire):
     with bench.start(gateway.contender(fanwire), Ports.MEMIF, TRANSIT) as (_, generator):
-        whole = generator.load(TRANSIT, 0.1, PATIENCE)
+        longer = replace(TRANSIT, size=65)
+        whole = generator.load([TRANSIT, longer], 0.1, PATIENCE)
         assert whole.sent > 0
         assert (whole.received, whole.lost, whole.others) == (4 * whole.sent, 0, 0)
         assert whole.received_in_time <= whole.received
         assert 0 <= whole.idle_seconds <= whole.seconds
-        check_copies(TRANSIT, whole.samples)
+        copies = {case.copy(each) for case in (TRANSIT, longer) for each in case.receivers}
+        assert set(whole.samples) == copies
 
         # A core port takes no plain multicast.
-        dropped = generator.load(Case(Role.INGRESS, 4), 0.1, patience=0.02)
+        dropped = generator.load([Case(Role.INGRESS, 4)], 0.1, patience=0.02)
         assert dropped.sent > 0
         assert (dropped.received, dropped.lost, dropped.samples) == (0, 4 * dropped.sent, [])
 
@@ -69,7 +70,7 @@ def test_wrong_copies_fail_the_run(bench, fanwire):
 
 def test_the_command_compares_with_the_kernel(fanwire, generator, folder, capsys):
     paths = [f"--fanwire={fanwire}", f"--generator={generator}", f"--svg={folder}/chart.svg"]
-    brief = ["--fan-out=4", "--starts=1", "--seconds=0.3", "--json"]
+    brief = ["--fan-out=4", "--starts=1", "--seconds=0.3", "--mixed", "--json"]
     assert cli.main(["peers", "--peer=kernel", *paths, *brief]) == 0
     results = json.loads(capsys.readouterr().out)
     assert [case["name"] for case in results["cases"]] == ["vxlan-x4-64B", "vxlan-x4-1344B"]

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use arrayvec::ArrayVec;
 use dpdk::{Mbuf, Outgoing, SharedMbuf};
 use fastrand::Rng;
@@ -13,16 +14,16 @@ use crate::ports::Ports;
 use crate::protocol::{Frame, Load, Report};
 use crate::window::{BURST, Window};
 
-/// The frame lies in this many buffers, so that the forwarder does not read one address for ever.
+/// The frames lie in this many buffers, so that the forwarder does not read one address for ever.
 const BUFFERS: usize = 256;
-/// Enough that chance misses none of them.
+/// Of each frame: enough that chance misses none of them.
 const SAMPLES_FOR_EACH_NEIGHBOR: u32 = 64;
 
 pub fn run(ports: &mut Ports, load: &Load) -> Result<Report> {
     let mut window = Window::new(load.window, load.fan_out).context("the window is too narrow")?;
     let duration = Duration::from_millis(load.milliseconds.into());
     let patience = Duration::from_millis(load.patience_milliseconds.into());
-    let mut source = Source::new(ports, &load.frame)?;
+    let mut source = Source::new(ports, &load.frames)?;
     let mut sink = Sink::new(load, duration);
 
     let start = Instant::now();
@@ -66,9 +67,11 @@ struct Source {
 }
 
 impl Source {
-    fn new(ports: &Ports, frame: &Frame) -> Result<Self> {
-        let share = |_| ports.buffer(frame)?.share().ok().context("a new buffer is chained");
-        Ok(Self { buffers: (0..BUFFERS).map(share).collect::<Result<_>>()?, next: 0 })
+    fn new(ports: &Ports, frames: &[Frame]) -> Result<Self> {
+        ensure!((1..=BUFFERS).contains(&frames.len()), "a load has 1 to {BUFFERS} frames");
+        let share = |frame| ports.buffer(frame)?.share().ok().context("a new buffer is chained");
+        let buffers = frames.iter().cycle().take(BUFFERS).map(share).collect::<Result<_>>()?;
+        Ok(Self { buffers, next: 0 })
     }
 
     /// Returns how many frames the device took.
@@ -88,7 +91,7 @@ impl Source {
 }
 
 struct Sink {
-    copy_bytes: usize,
+    copy_bytes: RangeInclusive<usize>,
     others: u64,
     samples: BTreeSet<Vec<u8>>,
     sample_interval: Duration,
@@ -100,8 +103,9 @@ struct Sink {
 impl Sink {
     fn new(load: &Load, duration: Duration) -> Self {
         let samples = SAMPLES_FOR_EACH_NEIGHBOR * u32::from(load.fan_out.get());
+        let samples = samples * load.frames.len() as u32;
         Self {
-            copy_bytes: load.copy_bytes,
+            copy_bytes: load.copy_bytes.clone(),
             others: 0,
             samples: BTreeSet::new(),
             sample_interval: duration / samples,
@@ -114,7 +118,7 @@ impl Sink {
     fn receive(&mut self, ports: &mut Ports, now: Duration) -> u64 {
         let mut burst = ArrayVec::<Mbuf, BURST>::new();
         ports.from_forwarder.receive(&mut burst);
-        let is_copy = |frame: &&Mbuf| frame.len() == self.copy_bytes;
+        let is_copy = |frame: &&Mbuf| self.copy_bytes.contains(&frame.len());
         let copies = burst.iter().filter(is_copy).count();
         self.others += (burst.len() - copies) as u64;
         // After a pause, the samples that are overdue are spread over several bursts.

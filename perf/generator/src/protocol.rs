@@ -1,6 +1,7 @@
 //! What the generator is asked, and what it answers.
 
 use std::num::NonZeroU16;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,11 +21,12 @@ pub enum Request {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Load {
-    pub frame: Frame,
+    /// They are sent in turn.
+    pub frames: Vec<Frame>,
     /// The copies that each frame should bring back.
     pub fan_out: NonZeroU16,
     /// A frame of any other length is no copy, and is counted apart.
-    pub copy_bytes: usize,
+    pub copy_bytes: RangeInclusive<usize>,
     /// The most copies that may be owed at once.
     pub window: u16,
     pub milliseconds: u32,

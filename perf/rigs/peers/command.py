@@ -52,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_option(parser, "--fan-out", fan_out_help, [1, 4, 16], type=options.fan_out, metavar="N")
     size_help = "of the inner IP packet"
     add_option(parser, "--size", size_help, [64, 1344], type=options.size, metavar="BYTES")
+    parser.add_argument("--mixed", action="store_true", help="add a byte to every second packet")
     add_option(parser, "--starts", "of each contender", 5, type=between(1, 1000), metavar="N")
     add_option(parser, "--seconds", "of load at each size", 0.5, type=between(0.05, 25.0))
     options.add_fanwire_option(parser)
@@ -78,6 +79,7 @@ def run(arguments: Namespace) -> None:
             "versions": {each.name: each.version for each in everyone},
             "starts": arguments.starts,
             "seconds": bench.seconds,
+            "mixed": bench.mixed,
             "hugepages": bench.hugepages,
         }
         print(json.dumps(method | output.as_json(rows), indent=2))
@@ -102,7 +104,13 @@ def _bench(arguments: Namespace) -> Bench:
     cores = Cores(arguments.generator_core, arguments.gateway_core)
     if cores.generator == cores.forwarder:
         options.progress("The generator shares the forwarder's core, so the rates mean little.")
-    return Bench(_find(arguments.generator, "--generator"), cores, hugepages, arguments.seconds)
+    return Bench(
+        _find(arguments.generator, "--generator"),
+        cores,
+        hugepages,
+        arguments.seconds,
+        arguments.mixed,
+    )
 
 
 def _matches(arguments: Namespace) -> list[Match]:

@@ -31,9 +31,13 @@ class Report:
         return self.received_in_time / self.seconds
 
 
+def copy_bytes(case: Case) -> int:
+    return len(case.copy(case.receivers[0]))
+
+
 class Generator:
-    def __init__(self, process: Process, window: int) -> None:
-        self._process, self._window, self._replies_read = process, window, 0
+    def __init__(self, process: Process, links: Links) -> None:
+        self._process, self._links, self._replies_read = process, links, 0
         self._next_reply()
 
     def connect(self) -> None:
@@ -43,13 +47,17 @@ class Generator:
         """Sends the frames back along the output link."""
         self._ask({"announce": [frame.hex() for frame in frames]})
 
-    def load(self, case: Case, seconds: float, patience: float) -> Report:
-        """Copies count as lost after `patience` seconds of silence."""
+    def load(self, cases: Sequence[Case], seconds: float, patience: float) -> Report:
+        """Sends the frames of cases that differ only in size, in turn.
+
+        Copies count as lost after `patience` seconds of silence.
+        """
+        fan_out, lengths = cases[0].fan_out, [copy_bytes(case) for case in cases]
         load = {
-            "frame": case.frame().hex(),
-            "fan_out": case.fan_out,
-            "copy_bytes": len(case.copy(case.receivers[0])),
-            "window": self._window,
+            "frames": [case.frame().hex() for case in cases],
+            "fan_out": fan_out,
+            "copy_bytes": {"start": min(lengths), "end": max(lengths)},
+            "window": self._links.window(fan_out),
             "milliseconds": max(1, round(1000 * seconds)),
             "patience_milliseconds": round(1000 * patience),
         }
@@ -83,4 +91,4 @@ def running_generator(
     options = [f"--send={send}", f"--receive={receive}", f"--core={core}"]
     options += ["--hugepages"] if hugepages else []
     with Process([binary, *options], links.folder / "generator.log") as process:
-        yield Generator(process, links.window)
+        yield Generator(process, links)

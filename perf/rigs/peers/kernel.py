@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rigs import wire
 from rigs.case import (
@@ -30,6 +31,9 @@ def contender() -> Contender:
 @contextmanager
 def _run(case: Case, links: Links, _: Cores) -> Iterator[Running]:
     """The links have steered the input to the forwarder's core, and their namespace is ours."""
+    # With br_netfilter loaded, every frame would go through IP's firewall hooks too.
+    for switch in Path("/proc/sys/net").glob("bridge/bridge-nf-call-*"):
+        switch.write_text("0")
     tunnel = f"id {VNI} local {INPUT_ADDRESS} dstport {wire.VXLAN_PORT} ttl {TTL}"
     ip = [
         f"link set {INPUT} address {INPUT_MAC}",

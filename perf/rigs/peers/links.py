@@ -16,6 +16,9 @@ _LOG2_RING = 11
 _RING_WINDOW = (1 << _LOG2_RING) - 32
 # The kernel queues 1000 frames for a core, by default.
 _BACKLOG_WINDOW = 512
+# What a packet socket's default send buffer is sure to hold. DPDK leaves any more waiting in its
+# ring until the next burst, and yet counts them as sent.
+_SOCKET_FRAMES = 64
 
 
 class Ports(StrEnum):
@@ -29,10 +32,11 @@ class Links:
     ports: Ports
     folder: Path
 
-    @property
-    def window(self) -> int:
+    def window(self, fan_out: int) -> int:
         """The most copies in flight. No forwarder need drop one."""
-        return _BACKLOG_WINDOW if self.ports is Ports.VETH else _RING_WINDOW
+        if self.ports is Ports.VETH:
+            return min(_BACKLOG_WINDOW, _SOCKET_FRAMES * fan_out)
+        return _RING_WINDOW
 
     def socket(self, link: str) -> Path:
         return self.folder / link

@@ -16,7 +16,7 @@ from rigs.case import Case
 from rigs.check import check_copies
 from rigs.options import progress
 from rigs.peers.contender import Contender, Cores, Running
-from rigs.peers.generator import Generator, Report, running_generator
+from rigs.peers.generator import Generator, Report, copy_bytes, running_generator
 from rigs.peers.links import Links, Ports
 from rigs.peers.results import Figure, Row
 from rigs.process import Process
@@ -43,6 +43,8 @@ class Bench:
     cores: Cores
     hugepages: bool
     seconds: float
+    # Whether every second packet is a byte longer, so that no two in a row have the same headers.
+    mixed: bool = False
     # Of silence, after which the copies that are owed count as lost.
     patience: float = 0.5
 
@@ -73,10 +75,11 @@ class Bench:
         try:
             with self.start(contender, match.ports, cases[0]) as (forwarder, generator):
                 for case in cases:
+                    load = [case, replace(case, size=case.size + 1)] if self.mixed else [case]
                     forwarder.before_load(generator)
-                    self._warm_up(generator, case)
-                    reports.append(generator.load(case, self.seconds, self.patience))
-                    _check(contender, case, reports[-1])
+                    self._warm_up(generator, load)
+                    reports.append(generator.load(load, self.seconds, self.patience))
+                    _check(contender, load, reports[-1])
         except RigError as error:
             raise RigError(f"{contender.name} on {match.ports}: {error}") from error
         return reports
@@ -99,26 +102,29 @@ class Bench:
                 forwarder.when_linked()
                 yield forwarder, generator
 
-    def _warm_up(self, generator: Generator, case: Case) -> None:
+    def _warm_up(self, generator: Generator, load: Sequence[Case]) -> None:
         """Returns after a short load of which nothing was lost, so the tables are complete."""
         deadline = time.monotonic() + _WARM_UP_TIMEOUT
         while True:
-            report = generator.load(case, _WARM_UP_SECONDS, self.patience)
+            report = generator.load(load, _WARM_UP_SECONDS, self.patience)
             if report.received > 0 and report.lost == 0:
                 return
             if time.monotonic() > deadline:
                 raise RigError(
-                    f"{case.name}: after {_WARM_UP_TIMEOUT} s, {report.sent} frames still bring "
+                    f"{load[0].name}: after {_WARM_UP_TIMEOUT} s, {report.sent} frames still bring "
                     f"back {report.received} copies, and {report.others} frames of other lengths"
                 )
 
 
-def _check(contender: Contender, case: Case, report: Report) -> None:
+def _check(contender: Contender, load: Sequence[Case], report: Report) -> None:
     if report.received_in_time == 0:
-        raise RigError(f"{case.name}: no copy came in {report.seconds:.2f} s")
+        raise RigError(f"{load[0].name}: no copy came in {report.seconds:.2f} s")
     if report.lost < 0:
-        raise RigError(f"{case.name}: {-report.lost} more copies came than were owed")
-    check_copies(case, report.samples, ignore=contender.differs_in.get(case.role, ()))
+        raise RigError(f"{load[0].name}: {-report.lost} more copies came than were owed")
+    for case in load:
+        length = copy_bytes(case)
+        samples = (sample for sample in report.samples if len(sample) == length)
+        check_copies(case, samples, ignore=contender.differs_in.get(case.role, ()))
 
 
 @contextmanager
