@@ -3,12 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use dpdk::{Mbuf, Outgoing};
+use crossbeam::utils::CachePadded;
+use dpdk::{Mbuf, Outgoing, RxQueue, TxQueue};
 use fanwire_config::{Dataplane, Device, Idle};
-use fanwire_packet::copy_bytes;
 use fanwire_workers::{DeviceSpec, Hardware};
 
 use crate::Error;
+use crate::feed::Feed;
 
 pub(crate) const INPUT: &str = "vdev:net_null0";
 pub(crate) const OUTPUT: &str = "vdev:net_null1,no-rx=1";
@@ -19,75 +20,122 @@ pub(crate) const MTU: u16 = 2_100;
 const SAMPLE_ONE_BATCH_IN: usize = 1_009;
 const MAX_SAMPLES: usize = 4_096;
 
-pub(crate) struct NullPorts {
-    pub hardware: Hardware,
-    input: Arc<Mutex<Vec<u8>>>,
-    samples: Arc<Mutex<Vec<Vec<u8>>>>,
+type Fill = Box<dyn FnMut(&mut [Mbuf]) + Send>;
+
+/// What one queue's callbacks share with the measuring thread. A burst only reads the flags.
+#[derive(Default)]
+#[repr(align(128))]
+struct Tap {
+    has_new_input: AtomicBool,
+    new_input: Mutex<Option<Fill>>,
     /// Brings the next sample forward, so that even a slow slice is checked.
-    has_no_samples: Arc<AtomicBool>,
+    has_no_samples: AtomicBool,
+    samples: Mutex<Vec<Vec<u8>>>,
+}
+
+pub(crate) struct NullPorts {
+    /// Its `cores` are those in use at present.
+    pub hardware: Hardware,
+    cores: Vec<usize>,
+    /// By queue.
+    taps: Vec<Arc<Tap>>,
 }
 
 impl NullPorts {
-    pub(crate) fn open(core: Option<usize>) -> Result<Self, Error> {
-        let settings =
-            Dataplane { cores: Vec::from_iter(core), idle: Idle::Poll, ..Default::default() };
-        let specs = [INPUT, OUTPUT].map(|device| DeviceSpec {
-            device: Device::Vdev(device.trim_start_matches("vdev:").into()),
-            mtu: MTU,
-            queues: None,
-            macs: Vec::new(),
-            is_underlay: false,
-        });
-        let hardware = Hardware::open(&settings, &specs)?;
-        let ports = Self {
-            hardware,
-            input: Arc::default(),
-            samples: Arc::default(),
-            has_no_samples: Arc::default(),
-        };
-
-        let input = Arc::clone(&ports.input);
-        let fill = move |burst: &mut [Mbuf]| {
-            let frame = lock(&input);
-            for room in burst.iter_mut().filter_map(|mbuf| mbuf.resize(frame.len())) {
-                copy_bytes(room, &frame);
-            }
-        };
-        let (samples, mut batches) = (Arc::clone(&ports.samples), 0);
-        let has_none = Arc::clone(&ports.has_no_samples);
-        let sample = move |batch: &[Outgoing]| {
-            batches += 1;
-            let is_due = batches % SAMPLE_ONE_BATCH_IN == 0 || has_none.load(Relaxed);
-            if is_due && !batch.is_empty() {
-                has_none.store(false, Relaxed);
-                let mut samples = lock(&samples);
-                if samples.len() < MAX_SAMPLES {
-                    samples.push(batch[batches % batch.len()].to_vec());
-                }
-            }
-        };
-        let (mut rx, mut tx) = ports.queues()?;
-        let added = rx.on_receive(fill).and_then(|()| tx.on_transmit(sample));
-        added.map_err(|error| Error::Ports(error.to_string()))?;
+    /// With a queue on each port for each of `cores`.
+    pub(crate) fn open(cores: Vec<usize>) -> Result<Self, Error> {
+        let devices = [INPUT, OUTPUT].map(|device| device.trim_start_matches("vdev:").to_owned());
+        let mut hardware = open_hardware(cores.clone(), devices)?;
+        hardware.cores.truncate(1);
+        hardware.keep_off_workers_cores();
+        let taps = cores.iter().map(|_| Arc::default()).collect();
+        let ports = Self { hardware, cores, taps };
+        for (queue, tap) in (0..).zip(&ports.taps) {
+            let (mut rx, mut tx) = ports.queues(queue)?;
+            rx.on_receive(filler(Arc::clone(tap)))?;
+            tx.on_transmit(sampler(Arc::clone(tap)))?;
+        }
         Ok(ports)
     }
 
-    pub(crate) fn queues(&self) -> Result<(dpdk::RxQueue, dpdk::TxQueue), Error> {
+    pub(crate) fn use_workers(&mut self, workers: usize) -> Result<(), String> {
+        let cores = self.cores.get(..workers).filter(|cores| !cores.is_empty());
+        let most = self.cores.len();
+        self.hardware.cores = cores.ok_or(format!("the rig has 1 to {most} workers"))?.to_vec();
+        Ok(())
+    }
+
+    pub(crate) fn queues(&self, queue: u16) -> Result<(RxQueue, TxQueue), Error> {
         let devices = &self.hardware.devices;
-        let queues = devices[0].dpdk.rx_queue(0).zip(devices[1].dpdk.tx_queue(0));
+        let queues = devices[0].dpdk.rx_queue(queue).zip(devices[1].dpdk.tx_queue(queue));
         queues.ok_or_else(|| Error::Ports("their queues are in use".into()))
     }
 
-    pub(crate) fn set_input(&self, frame: Vec<u8>) {
-        *lock(&self.input) = frame;
+    pub(crate) fn set_feed(&self, feed: &Feed) {
+        for queue in 0..self.taps.len() {
+            let mut feed = CachePadded::new(feed.for_queue(queue, self.taps.len()));
+            self.set_input(queue, move |burst| feed.fill(burst));
+        }
+    }
+
+    pub(crate) fn set_input(&self, queue: usize, fill: impl FnMut(&mut [Mbuf]) + Send + 'static) {
+        let tap = &self.taps[queue];
+        let mut new_input = lock(&tap.new_input);
+        *new_input = Some(Box::new(fill));
+        tap.has_new_input.store(true, Relaxed);
     }
 
     pub(crate) fn take_samples(&self) -> Vec<Vec<u8>> {
-        self.has_no_samples.store(true, Relaxed);
-        std::mem::take(&mut lock(&self.samples))
+        let take = |tap: &Arc<Tap>| {
+            let samples = std::mem::take(&mut *lock(&tap.samples));
+            tap.has_no_samples.store(true, Relaxed);
+            samples
+        };
+        self.taps.iter().flat_map(take).collect()
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// `devices` are DPDK's arguments for the input and the output.
+pub(crate) fn open_hardware(cores: Vec<usize>, devices: [String; 2]) -> Result<Hardware, Error> {
+    let specs = devices.map(|device| DeviceSpec {
+        device: Device::Vdev(device),
+        mtu: MTU,
+        queues: None,
+        macs: Vec::new(),
+        is_underlay: false,
+    });
+    Ok(Hardware::open(&Dataplane { cores, idle: Idle::Poll, ..Default::default() }, &specs)?)
+}
+
+fn filler(tap: Arc<Tap>) -> impl FnMut(&mut [Mbuf]) {
+    let mut input = None;
+    move |burst| {
+        if tap.has_new_input.load(Relaxed) {
+            let mut new_input = lock(&tap.new_input);
+            tap.has_new_input.store(false, Relaxed);
+            input = new_input.take();
+        }
+        if let Some(fill) = &mut input {
+            fill(burst);
+        }
+    }
+}
+
+fn sampler(tap: Arc<Tap>) -> impl FnMut(&[Outgoing]) {
+    let mut batches = CachePadded::new(0);
+    move |batch| {
+        *batches += 1;
+        let is_due = *batches % SAMPLE_ONE_BATCH_IN == 0 || tap.has_no_samples.load(Relaxed);
+        if is_due && !batch.is_empty() {
+            tap.has_no_samples.store(false, Relaxed);
+            let mut samples = lock(&tap.samples);
+            if samples.len() < MAX_SAMPLES {
+                samples.push(batch[*batches % batch.len()].to_vec());
+            }
+        }
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

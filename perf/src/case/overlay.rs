@@ -4,12 +4,13 @@ use fanwire_api::state::{
     Channels, GatewayRole, GatewayState, Peer, Route, StaticMember, Step, Vpc,
 };
 use fanwire_packet::arp::Arp;
-use fanwire_packet::ethernet::{self, Ethernet, LinkHeader};
+use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::ipv4::Ipv4Packet;
 use fanwire_packet::{PortId, RateLimit, Table, Vni, vxlan};
 use fanwire_pipeline::Subject;
 
 use super::*;
+use crate::feed::vxlan_source_port;
 use crate::null_ports::{INPUT, OUTPUT};
 
 const GATEWAY: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
@@ -20,34 +21,36 @@ const VNI: Vni = Vni::MIN;
 const NEVER_REACHED: RateLimit =
     RateLimit::Bits { per_second: 10_000_000_000_000, burst_bytes: 1 << 30 };
 
-pub(super) struct InOverlay(pub Case);
+pub(super) struct InOverlay(pub Workload);
 
 impl Scenario for InOverlay {
-    fn tables(&self) -> Result<Tables, String> {
+    fn router(&self, now: Instant) -> Result<Router, String> {
         let input = port("in", INPUT, &format!("role: underlay, address: {GATEWAY}/24"));
         let output = port("out", OUTPUT, &format!("role: underlay, address: {}/16", receiver(0)));
-        tables(
-            &format!("ports: [{input}, {output}], overlay: {{network-file: none}}"),
-            |router, now| {
-                router.apply(now, self.state());
-                router.remember_vteps(now, &[(VNI, SENDER)]);
-                for n in 1..=self.0.fan_out {
-                    let reply =
-                        Arp::request(PORT_MAC, receiver(0), receiver(n)).reply(neighbor_mac(n));
-                    let frame = LinkHeader::new(PORT_MAC, neighbor_mac(n), None, ethernet::ARP)
-                        .frame(reply.bytes());
-                    router.handle_frame(now, PortId(1), Subject::Arp, &frame);
-                }
-            },
-        )
+        let keys = format!("ports: [{input}, {output}], overlay: {{network-file: none}}");
+        let mut router = router(&keys, now)?;
+        router.apply(now, self.state());
+        router.remember_vteps(now, &[(VNI, SENDER)]);
+        for n in 1..=self.0.case.fan_out {
+            let reply = Arp::request(PORT_MAC, receiver(0), receiver(n)).reply(neighbor_mac(n));
+            let link = LinkHeader::new(PORT_MAC, neighbor_mac(n), None, ethernet::ARP);
+            router.handle_frame(now, PortId(1), Subject::Arp, &link.frame(reply.bytes()));
+        }
+        settle(&mut router, now).map(|()| router)
     }
 
-    fn input(&self) -> Vec<u8> {
-        self.frame((PEER_MAC, SENDER), (PORT_MAC, GATEWAY), 50_000)
+    fn input(&self, packet: Packet) -> Vec<u8> {
+        from_sender(&self.0.on_lan(packet, PEER_MAC, None), packet)
     }
 
-    fn output(&self, n: u16, source_port: u32) -> Vec<u8> {
-        self.frame((PORT_MAC, GATEWAY), (neighbor_mac(n), receiver(n)), source_port as u16)
+    fn carrier(&self) -> Carrier {
+        Carrier::Vxlan
+    }
+
+    fn output(&self, packet: Packet, n: u16, source_port: u32) -> Vec<u8> {
+        let inner = self.0.on_lan(packet, PEER_MAC, None);
+        let outer = encapsulate(GATEWAY, receiver(n), source_port as u16, &inner);
+        LinkHeader::new(neighbor_mac(n), PORT_MAC, None, ethernet::IPV4).frame(&outer)
     }
 
     fn identify(&self, frame: &[u8]) -> Option<(u16, u32)> {
@@ -57,16 +60,17 @@ impl Scenario for InOverlay {
     }
 
     fn payload_bytes(&self) -> usize {
-        ethernet::HEADER_LEN + usize::from(self.0.packet_bytes)
+        ethernet::HEADER_LEN + usize::from(self.0.case.packet_bytes)
     }
 }
 
 impl InOverlay {
     fn state(&self) -> GatewayState {
-        let channels = Channels { sources: Vec::new(), groups: vec![(GROUP, GROUP)] };
-        let receivers = (1..=self.0.fan_out).map(receiver);
+        let last = self.0.group(self.0.flows - 1);
+        let channels = Channels { sources: Vec::new(), groups: vec![(GROUP, last)] };
+        let receivers = (1..=self.0.case.fan_out).map(receiver);
         let idle = GatewayState { address: Some(GATEWAY), ..GatewayState::default() };
-        if self.0.role == Role::Vxlan {
+        if self.0.case.role == Role::Vxlan {
             let vpc = Vpc {
                 name: "perf".into(),
                 vni: VNI,
@@ -93,31 +97,30 @@ impl InOverlay {
             ..idle
         }
     }
+}
 
-    fn frame(
-        &self,
-        from: (MacAddr, Ipv4Addr),
-        to: (MacAddr, Ipv4Addr),
-        source_port: u16,
-    ) -> Vec<u8> {
-        let inner = LinkHeader::new(MacAddr::for_ipv4_group(GROUP), PEER_MAC, None, ethernet::IPV4);
-        let inner = inner.frame(&self.0.packet(TTL));
-        let [_, vni @ ..] = VNI.get().to_be_bytes();
-        let udp = [source_port, vxlan::PORT, 16 + inner.len() as u16, 0].map(u16::to_be_bytes);
-        let outer = Ipv4Packet {
-            source: from.1,
-            destination: to.1,
-            protocol: ipv4::UDP,
-            ttl: TTL,
-            tos: 0,
-            dont_fragment: true,
-            options: &[],
-            payload: &[udp.as_flattened(), &[0x08, 0, 0, 0], &vni, &[0], &inner].concat(),
-        };
-        LinkHeader::new(to.0, from.0, None, ethernet::IPV4).frame(&outer.to_bytes())
-    }
+/// A frame in which the sender's VTEP carries `inner`.
+fn from_sender(inner: &[u8], Packet { flow, id }: Packet) -> Vec<u8> {
+    let outer = identified(encapsulate(SENDER, GATEWAY, vxlan_source_port(flow), inner), id);
+    LinkHeader::new(PORT_MAC, PEER_MAC, None, ethernet::IPV4).frame(&outer)
+}
+
+fn encapsulate(source: Ipv4Addr, destination: Ipv4Addr, source_port: u16, inner: &[u8]) -> Vec<u8> {
+    let [_, vni @ ..] = VNI.get().to_be_bytes();
+    let udp = [source_port, vxlan::PORT, 16 + inner.len() as u16, 0].map(u16::to_be_bytes);
+    let outer = Ipv4Packet {
+        source,
+        destination,
+        protocol: ipv4::UDP,
+        ttl: TTL,
+        tos: 0,
+        dont_fragment: true,
+        options: &[],
+        payload: &[udp.as_flattened(), &[0x08, 0, 0, 0], &vni, &[0], inner].concat(),
+    };
+    outer.to_bytes()
 }
 
 fn receiver(n: u16) -> Ipv4Addr {
-    Ipv4Addr::from_bits(OUTPUT_SUBNET.to_bits() + 1 + u32::from(n))
+    after(OUTPUT_SUBNET, 1 + u32::from(n))
 }

@@ -1,0 +1,166 @@
+//! One slice of time on the null ports, for the workers or for the bare loop.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use fanwire_packet::{DropReason, PortId};
+use fanwire_pipeline::Tables;
+use fanwire_workers::{PortTraffic, Workers, settle_on_core};
+use hdrhistogram::Histogram;
+
+use crate::bare_loop::{BareLoop, Payloads};
+use crate::case::Scenario;
+use crate::feed::{Feed, Packet};
+use crate::null_ports::NullPorts;
+use crate::statistics::histogram;
+use crate::{Error, Workload};
+
+/// Often enough that a worker's queue of burst times does not overflow.
+const COLLECT_EVERY: Duration = Duration::from_millis(20);
+/// Not counted: caches fill, and the flows' counters get their pages.
+pub(crate) const WARM_UP: Duration = Duration::from_millis(10);
+/// For workers that have sent nothing by the end of their slice.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A workload that is ready to run, and what its slices have shown besides their rates.
+pub(crate) struct Contender {
+    pub workload: Workload,
+    pub scenario: Box<dyn Scenario>,
+    pub tables: Tables,
+    pub feed: Feed,
+    pub burst_times: Histogram<u64>,
+    frames_checked: usize,
+}
+
+impl Contender {
+    pub(crate) fn new(workload: Workload) -> Result<Self, Error> {
+        let router = workload.scenario()?.router(Instant::now());
+        let tables = router.map_err(|cause| workload.impossible(cause))?.tables().clone();
+        Self::with_tables(workload, tables)
+    }
+
+    pub(crate) fn with_tables(workload: Workload, tables: Tables) -> Result<Self, Error> {
+        let scenario = workload.scenario()?;
+        let feed = Feed::new(&workload, &*scenario);
+        Ok(Self { workload, scenario, tables, feed, burst_times: histogram(), frames_checked: 0 })
+    }
+
+    /// Returns copies a second.
+    pub(crate) fn run_workers(
+        &mut self,
+        ports: &mut NullPorts,
+        time: Duration,
+    ) -> Result<f64, Error> {
+        self.take_over(ports)?;
+        let mut workers = Workers::start(&ports.hardware, self.tables.clone())?;
+        thread::sleep(WARM_UP);
+        let rate = self.time_workers(&mut workers, time, |workers, left| {
+            thread::sleep(left.min(COLLECT_EVERY));
+            workers.collect_burst_times();
+        });
+        workers.stop();
+        self.check_counters(&workers)?;
+        self.check_output(&ports.take_samples())?;
+        workers.loads().for_each(|load| self.burst_times += load.burst_times);
+        Ok(rate)
+    }
+
+    /// Returns copies a second. `wait` may take up to the time that it is given.
+    pub(crate) fn time_workers(
+        &self,
+        workers: &mut Workers,
+        time: Duration,
+        mut wait: impl FnMut(&mut Workers, Duration),
+    ) -> f64 {
+        let (sent_before, start) = (self.sent(workers), Instant::now());
+        while let Some(left) = time.checked_sub(start.elapsed()) {
+            wait(workers, left);
+        }
+        while self.sent(workers) == sent_before && start.elapsed() < PATIENCE {
+            wait(workers, COLLECT_EVERY);
+        }
+        (self.sent(workers) - sent_before) as f64 / start.elapsed().as_secs_f64()
+    }
+
+    /// Returns copies a second, of as many loops as the workload has workers.
+    pub(crate) fn run_bare_loop(
+        &self,
+        ports: &mut NullPorts,
+        payloads: Payloads,
+        time: Duration,
+    ) -> Result<f64, Error> {
+        self.take_over(ports)?;
+        let (hardware, payload_bytes) = (&ports.hardware, self.scenario.payload_bytes());
+        let output = self.scenario.output(Packet::default(), 1, 0);
+        thread::scope(|scope| {
+            let mut loops = Vec::new();
+            for (queue, &core) in (0..).zip(&hardware.cores) {
+                let (rx, tx) = ports.queues(queue)?;
+                let mut bare_loop = BareLoop {
+                    rx,
+                    tx,
+                    pool: hardware.copy_pool(),
+                    payload_start: self.scenario.input(Packet::default()).len() - payload_bytes,
+                    header: &output[..output.len() - payload_bytes],
+                    fan_out: self.workload.case.fan_out,
+                };
+                let (settled, is_settled) = std::sync::mpsc::channel::<()>();
+                loops.push(scope.spawn(move || {
+                    let _registration = settle_on_core(hardware.eal, core).map_err(Error::Ports)?;
+                    drop(settled);
+                    bare_loop.run(payloads, WARM_UP);
+                    Ok(bare_loop.run(payloads, time))
+                }));
+                // It starts on this thread's core, which the next loop may fill.
+                let _ = is_settled.recv();
+            }
+            let rates = loops.into_iter().map(|it| it.join());
+            rates.map(|rate| rate.unwrap_or_else(|it| std::panic::resume_unwind(it))).sum()
+        })
+    }
+
+    pub(crate) fn take_over(&self, ports: &mut NullPorts) -> Result<(), Error> {
+        let Workload { workers, .. } = self.workload;
+        ports.use_workers(workers).map_err(|cause| self.workload.impossible(cause))?;
+        ports.set_feed(&self.feed);
+        ports.take_samples();
+        Ok(())
+    }
+
+    /// Of workers that have stopped: nothing was dropped, and each packet has all its copies.
+    pub(crate) fn check_counters(&self, workers: &Workers) -> Result<(), Error> {
+        let drops = self.traffic(workers).flat_map(|port| DropReason::ALL.iter().zip(port.drops));
+        if let Some((reason, count)) = drops.into_iter().find(|(_, count)| *count > 0) {
+            return Err(self.workload.wrong(format!("{count} packets were dropped as {reason}")));
+        }
+        let received = workers.port_traffic(PortId(0)).received.packets;
+        let (sent, owed) = (self.sent(workers), received * u64::from(self.workload.case.fan_out));
+        if sent != owed {
+            return Err(self.workload.wrong(format!("{sent} copies were sent, of {owed}")));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_output(&mut self, frames: &[Vec<u8>]) -> Result<(), Error> {
+        self.frames_checked += self.workload.check_output(&*self.scenario, frames)?;
+        Ok(())
+    }
+
+    /// Fails if there were none.
+    pub(crate) fn frames_checked(&self) -> Result<usize, Error> {
+        match self.frames_checked {
+            0 => Err(self.workload.wrong("no frame came out".into())),
+            checked => Ok(checked),
+        }
+    }
+
+    /// The copies that the output device has taken.
+    pub(crate) fn sent(&self, workers: &Workers) -> u64 {
+        let outputs = self.tables.ports.iter().filter(|(_, port)| port.device.index() == 1);
+        outputs.map(|(id, _)| workers.port_traffic(id).sent.packets).sum()
+    }
+
+    pub(crate) fn traffic(&self, workers: &Workers) -> impl Iterator<Item = PortTraffic> {
+        self.tables.ports.iter().map(|(id, _)| workers.port_traffic(id))
+    }
+}
