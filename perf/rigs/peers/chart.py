@@ -41,7 +41,7 @@ def _draw(axes: Axes, rows: Sequence[Row]) -> None:
     for y, row in enumerate(rows):
         if row.theirs:
             end = (max(row.fanwire.most, row.theirs.most) / 1e6, y)
-            axes.annotate(f"{row.ratio:.1f}x", end, (5, -3), textcoords="offset points")
+            axes.annotate(f"{row.ratio:.2f}x", end, (5, -3), textcoords="offset points")
     axes.set_yticks(range(len(rows)), [f"{row.case.role} x{row.case.fan_out}" for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.margins(x=0.15)
