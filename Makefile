@@ -4,7 +4,9 @@ TEST_PACKAGES = dpdk-dev ethtool iputils-ping tshark util-linux
 
 # Labs make network namespaces, which takes root. Building does not.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-FANWIRE = $(or $(CARGO_TARGET_DIR),target)/release/fanwire
+TARGET = $(or $(CARGO_TARGET_DIR),target)
+FANWIRE = $(TARGET)/release/fanwire
+VENV = target/python/venv
 
 .PHONY: build demo test lint
 
@@ -15,13 +17,22 @@ build:
 demo: build
 	$(SUDO) $(FANWIRE) lab demo
 
-test:
+test: $(VENV)/installed
 	@packaging/install-packages.sh $(BUILD_PACKAGES) $(RUN_PACKAGES) $(TEST_PACKAGES)
 	cargo test --workspace --locked --no-fail-fast $(if $(SUDO),--config 'target."cfg(unix)".runner="sudo"')
+	cargo build --workspace --bins --tests --locked
+	$(SUDO) env FANWIRE="$$(realpath "$(TARGET)")/debug/fanwire" $(VENV)/bin/python -B -m pytest perf
 
-lint:
+lint: $(VENV)/installed
 	@packaging/install-packages.sh $(BUILD_PACKAGES) shellcheck
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy --no-default-features --all-targets --locked -- -D warnings
 	shellcheck .ci/run packaging/*.sh
+	cd perf && ../$(VENV)/bin/ruff format --check && ../$(VENV)/bin/ruff check && ../$(VENV)/bin/mypy
+
+$(VENV)/installed: perf/requirements.txt
+	@packaging/install-packages.sh python3-venv
+	/usr/bin/python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@

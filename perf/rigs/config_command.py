@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, meaning in ("--input", "that gets the load"), ("--output", "that sends the copies"):
         parser.add_argument(name, required=True, metavar="DEVICE", help=f"the `device:` {meaning}")
     parser.add_argument(
-        "--cores", nargs="+", type=options.core, default=[], help="the workers' (default: the last)"
+        "--cores", nargs="+", type=int, default=[], help="the workers' (default: the last)"
     )
 
 

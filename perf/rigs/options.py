@@ -1,6 +1,7 @@
 """The options and the output that commands have in common."""
 
 import json
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Sequence
@@ -33,8 +34,13 @@ def role(text: str) -> Role:
     return Role(text)
 
 
+def own_core(text: str) -> int:
+    if int(text) not in (allowed := os.sched_getaffinity(0)):
+        raise ArgumentTypeError(f"this process may use only the cores {sorted(allowed)}")
+    return int(text)
+
+
 fan_out, size = between(FAN_OUTS[0], FAN_OUTS[-1]), between(SIZES[0], SIZES[-1])
-core = between(0, 1023)
 
 
 def add_option(parser: ArgumentParser, name: str, meaning: str, default: Any, **rest: Any) -> None:
@@ -74,8 +80,10 @@ def add_fanwire_option(parser: ArgumentParser) -> None:
 
 def add_core_options(parser: ArgumentParser) -> None:
     generator, gateway = default_cores()
-    add_option(parser, "--generator-core", "the generator's", generator, type=core, metavar="CORE")
-    add_option(parser, "--gateway-core", "the gateway's", gateway, type=core, metavar="CORE")
+    add_option(
+        parser, "--generator-core", "the generator's", generator, type=own_core, metavar="CORE"
+    )
+    add_option(parser, "--gateway-core", "the gateway's", gateway, type=own_core, metavar="CORE")
 
 
 def add_json_option(parser: ArgumentParser) -> None:

@@ -5,6 +5,7 @@ import pytest
 
 from rigs.case import Case, Role
 from rigs.cli import main
+from rigs.host import default_cores
 from rigs.testpmd.result import Result
 
 BRIEFLY = ["--seconds", "0.05", "--slices", "1"]
@@ -23,6 +24,13 @@ def test_every_role_forwards_and_every_copy_is_accounted_for(fanwire, capsys, li
         dropped = result["lost_at"].get("tx_full", 0)
         assert result["copies_lost"] == dropped
         assert result["copies_received"] + dropped == result["packets_sent"] * fan_out
+
+
+def test_testpmd_can_receive_on_a_thread_of_its_own(fanwire, capsys):
+    core = ["--receiver-core", str(default_cores()[0])]
+    assert main(["testpmd", "--fanwire", str(fanwire), "--role", "vxlan", *core, *BRIEFLY]) == 0
+    headings, row = capsys.readouterr().out.splitlines()
+    assert headings.startswith("CASE") and row.split()[:2] == ["vxlan-x4-64B", "memif"]
 
 
 def test_a_wrong_copy_fails_the_run(fanwire, capsys, monkeypatch):

@@ -25,6 +25,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_fanwire_option(parser)
     options.add_option(parser, "--testpmd", "its binary", "dpdk-testpmd", metavar="PATH")
     options.add_core_options(parser)
+    parser.add_argument(
+        "--receiver-core",
+        type=options.own_core,
+        metavar="CORE",
+        help="a second core for testpmd, on which it takes the copies",
+    )
     options.add_json_option(parser)
 
 
@@ -42,11 +48,14 @@ def run(arguments: Namespace) -> None:
 
 def _run_case(case: Case, folder: Path, arguments: Namespace) -> Result:
     link, cores = arguments.link, [arguments.gateway_core]
+    testpmd_cores = [arguments.generator_core]
+    if arguments.receiver_core is not None:
+        testpmd_cores.append(arguments.receiver_core)
     with (
         running_gateway(
             arguments.fanwire, case, folder, link.gateway_devices(folder), cores
         ) as gateway,
-        running_testpmd(arguments.testpmd, case, link, folder, arguments.generator_core) as testpmd,
+        running_testpmd(arguments.testpmd, case, link, folder, testpmd_cores) as testpmd,
     ):
         gateway.wait_for_links()
         _answer_arp(testpmd, gateway)

@@ -1,7 +1,7 @@
 """A `dpdk-testpmd`, driven through its prompt."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
@@ -101,18 +101,22 @@ def probe_packets(case: Case) -> int:
 
 @contextmanager
 def running_testpmd(
-    binary: str, case: Case, link: Link, folder: Path, core: int
+    binary: str, case: Case, link: Link, folder: Path, cores: Sequence[int]
 ) -> Iterator[Console]:
+    """With two cores, the first pair of ports is forwarded on one and the second on the other."""
     on_hugepages = free_hugepage_megabytes() >= _MEGABYTES
     # A vhost port can map only a few files.
     memory = ["--in-memory", "--single-file-segments"] if on_hugepages else ["--no-huge"]
     memory += ["-m", str(_MEGABYTES), "--no-shconf", "--iova-mode=va"]
     capture = folder / "capture.pcap"
     devices = [f"--vdev={device}" for device in _devices(case, link, folder, capture)]
-    eal = [f"--lcores=0@{core},1@{core}", "--no-pci", "--no-telemetry", *memory, *devices]
+    # The prompt's thread comes first, and shares a core.
+    threads = ",".join(f"{thread}@{core}" for thread, core in enumerate([cores[0], *cores]))
+    eal = [f"--lcores={threads}", "--no-pci", "--no-telemetry", *memory, *devices]
     queues = [f"--rxd={1 << _RING_BITS}", f"--txd={1 << _RING_BITS}", "--total-num-mbufs=16384"]
     # Unless it is told not to, `start` reads the pcap files to their ends and discards them.
     forwarding = ["--interactive", "--forward-mode=io", "--no-flush-rx", "--disable-link-check"]
+    forwarding.append(f"--nb-cores={len(cores)}")
     # Its answers have to be in the log before the prompt that follows them.
     arguments = ["stdbuf", "--output=L", binary, *eal, "--", *queues, *forwarding]
     with Process(arguments, folder / "testpmd.log", name="testpmd") as process:

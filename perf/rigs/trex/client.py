@@ -64,6 +64,10 @@ class Trex:
                     break
         finally:
             self.client.set_service_mode([self.receiving], enabled=False)
+        if not copies:
+            raise RigError(
+                f"{case.name}: no copy came back; check the gateway's role and `show drops`"
+            )
         check_copies(case, copies, sent)
 
     def trial(self, case: Case, rate: float, seconds: float, latency_pps: float = 0) -> Trial:
@@ -88,14 +92,15 @@ class Trex:
 
     def _send(self, seconds: float) -> tuple[Any, float]:
         """Returns the counters, and the time taken: a TRex that falls behind runs over."""
-        self.client.clear_stats()
+        # A new stream's own statistics start at 0. Once cleared, its maximum is only sampled.
+        self.client.clear_stats(clear_flow_stats=False, clear_latency_stats=False)
         self.client.start([self.sending], duration=seconds)
-        started = time.monotonic()
+        started, elapsed = time.monotonic(), seconds
         while self.client.is_traffic_active([self.sending]):
-            if time.monotonic() - started > 2 * seconds + 1:
+            elapsed = max(seconds, time.monotonic() - started)
+            if elapsed > 2 * seconds + 1:
                 self.client.stop([self.sending])
             time.sleep(0.005)
-        elapsed = max(seconds, time.monotonic() - started)
         time.sleep(_SETTLE_SECONDS)
         return self.client.get_stats(), elapsed
 
@@ -117,13 +122,13 @@ def _latency(stats: Any) -> Latency | None:
 
 
 @contextmanager
-def connected(api: Any, server: str, ports: tuple[int, int]) -> Iterator[Trex]:
-    """Takes the two ports, unless another user has them, and leaves them idle."""
+def connected(api: Any, server: str, ports: tuple[int, int], force: bool = False) -> Iterator[Trex]:
+    """Takes the two ports, from another user only by `force`, and leaves them idle."""
     client = api.STLClient(server=server, verbose_level="none")
     try:
         client.connect()
         try:
-            client.acquire(list(ports))
+            client.acquire(list(ports), force=force)
             # The copies are addressed to the receivers' MACs.
             if client.get_port_attr(ports[1])["prom_supported"] == "yes":
                 client.set_port_attr([ports[1]], promiscuous=True)

@@ -14,7 +14,7 @@ from rigs.trex.search import LEAST_RATE, Search, Trial, search
 
 # Per cent of the no-loss rate.
 _LATENCY_LOADS = 10, 50, 90
-_HEADINGS = "case", "packets/s", "copies/s", "limit", *(f"µs at {n}%" for n in _LATENCY_LOADS)
+_HEADINGS = "case", "packets/s", "copies/s", "limit", *(f"at {n}%" for n in _LATENCY_LOADS)
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_option(parser, "--server", "where TRex runs", "127.0.0.1", metavar="HOST")
     ports = "TRex's, that lead to the gateway's input and output"
     options.add_option(parser, "--ports", ports, [0, 1], type=int, nargs=2, metavar="PORT")
+    parser.add_argument("--force", action="store_true", help="take ports that are in use")
     add_search_options(parser, seconds=10.0)
 
 
@@ -80,7 +81,8 @@ def run(arguments: Namespace) -> None:
     if sending == receiving:
         raise RigError("--ports has to name two different ports")
     cases = [Case(arguments.role, arguments.fan_out, size) for size in arguments.size]
-    with connected(load_library(arguments.trex), arguments.server, (sending, receiving)) as trex:
+    api = load_library(arguments.trex)
+    with connected(api, arguments.server, (sending, receiving), arguments.force) as trex:
         results = [measure(trex, case, arguments) for case in cases]
     report(results, arguments)
 
@@ -115,4 +117,4 @@ def report(results: Sequence[Result], arguments: Namespace) -> None:
         options.print_json(result.as_json() for result in results)
     else:
         options.print_table(_HEADINGS, (result.cells() for result in results))
-        print("The rates are the highest with no loss. Latency is p50/p99/max, over all copies.")
+        print("The highest rate with no loss, and at parts of it the latency in µs: p50/p99/max.")
