@@ -20,9 +20,9 @@ const FUNCTIONS: &[&str] = &[
     "rte_eth_stats_get",
     "rte_log_cur_msg_loglevel",
     "rte_mbuf_best_mempool_ops",
-    "rte_mempool_(create_empty|in_use_count|obj_iter|populate_default|set_ops_byname)",
+    "rte_mempool_(create_empty|get_bulk|in_use_count|obj_iter|put_bulk|populate_default|set_ops_byname)",
     "rte_openlog_stream",
-    "rte_pktmbuf_(alloc_bulk|free|free_bulk|init|pool_init)",
+    "rte_pktmbuf_(alloc_bulk|data_room_size|free|free_bulk|init|pool_init)",
     "rte_thread_(register|unregister)",
 ];
 

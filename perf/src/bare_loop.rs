@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use arrayvec::ArrayVec;
-use dpdk::{Mbuf, Mempool, Outgoing, RxQueue, TxQueue};
+use dpdk::{Mbuf, Mempool, Outgoing, RxQueue, Stock, TxQueue};
 use fanwire_packet::copy_bytes;
 use fanwire_pipeline::BURST;
 
@@ -28,9 +28,8 @@ pub(crate) struct BareLoop<'a> {
     pub fan_out: u16,
 }
 
-#[derive(Default)]
 struct Batches {
-    fresh: ArrayVec<Mbuf, BATCH>,
+    stock: Stock,
     outgoing: ArrayVec<Outgoing, BATCH>,
     spent: ArrayVec<Outgoing, BURST>,
     sent: u64,
@@ -39,13 +38,14 @@ struct Batches {
 impl BareLoop<'_> {
     /// Returns copies a second.
     pub(crate) fn run(&mut self, payloads: Payloads, time: Duration) -> f64 {
-        let (mut burst, mut batches) = (ArrayVec::<Mbuf, BURST>::new(), Batches::default());
+        let mut burst = ArrayVec::<Mbuf, BURST>::new();
+        let (stock, outgoing, spent) = (Stock::new(self.pool), ArrayVec::new(), ArrayVec::new());
+        let mut batches = Batches { stock, outgoing, spent, sent: 0 };
         let start = Instant::now();
         while start.elapsed() < time {
             for _ in 0..BURSTS_BETWEEN_CLOCK_READS {
                 self.rx.receive(&mut burst);
-                for mut frame in burst.drain(..) {
-                    frame.narrow(self.payload_start..frame.len());
+                for frame in burst.drain(..) {
                     // A copy that gets no buffer is not counted.
                     let _ = match payloads {
                         Payloads::Copied => self.copy(frame, &mut batches),
@@ -60,41 +60,39 @@ impl BareLoop<'_> {
     }
 
     #[inline(always)]
-    fn copy(&mut self, mut payload: Mbuf, batches: &mut Batches) -> Option<()> {
+    fn copy(&mut self, mut frame: Mbuf, batches: &mut Batches) -> Option<()> {
         let fits_in_place = self.header.len() <= dpdk::HEADROOM + self.payload_start;
         for _ in u16::from(fits_in_place)..self.fan_out {
-            let copy = self.build(&payload, batches)?;
+            let copy = self.build(frame.get(self.payload_start..)?, batches)?;
             self.send(copy.into(), batches);
         }
-        match payload.prepend(self.header.len()) {
+        match frame.rewrap(self.header.len(), self.payload_start..frame.len()) {
             Some(front) => {
                 copy_bytes(front, self.header);
-                self.send(payload.into(), batches);
+                self.send(frame.into(), batches);
             }
-            None => batches.spent.push(payload.into()),
+            None => batches.spent.push(frame.into()),
         }
         Some(())
     }
 
     #[inline(always)]
-    fn share(&mut self, payload: Mbuf, batches: &mut Batches) -> Option<()> {
-        let mut payload = payload.share().ok()?;
-        for _ in 0..self.fan_out {
+    fn share(&mut self, mut frame: Mbuf, batches: &mut Batches) -> Option<()> {
+        frame.narrow(self.payload_start..frame.len());
+        let mut payload = frame.share_with(usize::from(self.fan_out) - 1).ok()?;
+        for _ in 1..self.fan_out {
             let header = self.build(&[], batches)?;
             self.send(payload.chain(header).ok()?, batches);
         }
-        batches.spent.push(payload.into_outgoing());
+        let header = self.build(&[], batches)?;
+        self.send(payload.chain_last(header).ok()?, batches);
         Some(())
     }
 
     #[inline(always)]
     fn build(&self, payload: &[u8], batches: &mut Batches) -> Option<Mbuf> {
-        if batches.fresh.is_empty() {
-            self.pool.fill(&mut batches.fresh);
-        }
-        let mut mbuf = batches.fresh.pop()?;
-        let room = mbuf.resize(self.header.len() + payload.len())?;
-        let (front, back) = room.split_at_mut(self.header.len());
+        let mut mbuf = batches.stock.take(self.header.len() + payload.len())?;
+        let (front, back) = mbuf.split_at_mut(self.header.len());
         copy_bytes(front, self.header);
         copy_bytes(back, payload);
         Some(mbuf)

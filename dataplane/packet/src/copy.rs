@@ -7,18 +7,21 @@ pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
     let to = &mut to[..from.len()];
     match from.len() {
         0 => {}
-        32..=64 => copy_both_ends::<32>(to, from),
-        65..=128 => copy_both_ends::<64>(to, from),
+        8..=16 => copy_both_ends::<8, 8>(to, from),
+        17..=31 => copy_both_ends::<16, 16>(to, from),
+        32..=64 => copy_both_ends::<32, 32>(to, from),
+        65..=96 => copy_both_ends::<64, 32>(to, from),
+        97..=128 => copy_both_ends::<64, 64>(to, from),
         _ => to.copy_from_slice(from),
     }
 }
 
 #[inline(always)]
-fn copy_both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
-    if let Some((to, from)) = to.first_chunk_mut::<N>().zip(from.first_chunk()) {
+fn copy_both_ends<const FRONT: usize, const BACK: usize>(to: &mut [u8], from: &[u8]) {
+    if let Some((to, from)) = to.first_chunk_mut::<FRONT>().zip(from.first_chunk()) {
         *to = *from;
     }
-    if let Some((to, from)) = to.last_chunk_mut::<N>().zip(from.last_chunk()) {
+    if let Some((to, from)) = to.last_chunk_mut::<BACK>().zip(from.last_chunk()) {
         *to = *from;
     }
 }

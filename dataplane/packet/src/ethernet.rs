@@ -6,7 +6,8 @@ use zerocopy::{FromBytes, Immutable, KnownLayout, Unaligned};
 use crate::{DropReason, MacAddr, VlanId};
 
 pub const HEADER_LEN: usize = 14;
-pub const TAGGED_HEADER_LEN: usize = 18;
+pub const TAGGED_HEADER_LEN: usize = HEADER_LEN + TAG_LEN;
+const TAG_LEN: usize = 4;
 
 pub const IPV4: u16 = 0x0800;
 pub const ARP: u16 = 0x0806;
@@ -74,6 +75,7 @@ impl Ethernet {
 /// A prebuilt header for sending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkHeader {
+    /// They end with the header's last four bytes, tagged or not, so writing takes no branch.
     bytes: [u8; TAGGED_HEADER_LEN],
     tagged: bool,
 }
@@ -85,7 +87,7 @@ impl LinkHeader {
         bytes[6..12].copy_from_slice(&from.0);
         let types = match vlan {
             Some(vlan) => [VLAN, vlan.get(), ethertype],
-            None => [ethertype, 0, 0],
+            None => [ethertype, u16::from_be_bytes([from.0[4], from.0[5]]), ethertype],
         };
         bytes[12..].copy_from_slice(types.map(u16::to_be_bytes).as_flattened());
         Self { bytes, tagged: vlan.is_some() }
@@ -98,18 +100,17 @@ impl LinkHeader {
 
     #[inline]
     pub fn size(&self) -> usize {
-        if self.tagged { TAGGED_HEADER_LEN } else { HEADER_LEN }
+        HEADER_LEN + TAG_LEN * usize::from(self.tagged)
     }
 
     /// Writes the header at the start of `out`, and returns the rest. The lengths are constants so
     /// that no `memcpy` is called.
-    #[inline]
+    #[inline(always)]
     pub fn write<'a>(&self, out: &'a mut [u8]) -> &'a mut [u8] {
-        out[..HEADER_LEN].copy_from_slice(&self.bytes[..HEADER_LEN]);
-        if self.tagged {
-            out[HEADER_LEN..TAGGED_HEADER_LEN].copy_from_slice(&self.bytes[HEADER_LEN..]);
-        }
-        &mut out[self.size()..]
+        let (header, rest) = out.split_at_mut(self.size());
+        header[..HEADER_LEN].copy_from_slice(&self.bytes[..HEADER_LEN]);
+        header[self.size() - TAG_LEN..].copy_from_slice(&self.bytes[HEADER_LEN..]);
+        rest
     }
 
     /// A whole frame, for the slow path.

@@ -10,6 +10,9 @@ use crate::{DropReason, checksum};
 pub const HEADER_LEN: usize = 20;
 pub const MAX_HEADER_LEN: usize = 60;
 
+/// The first byte of such a header: the version, and the length in words.
+pub const WITHOUT_OPTIONS: u8 = 0x45;
+
 pub const ICMP: u8 = 1;
 pub const IGMP: u8 = 2;
 pub const UDP: u8 = 17;
@@ -102,8 +105,8 @@ pub fn is_host_address(address: Ipv4Addr) -> bool {
 pub fn decrement_ttl(packet: &mut [u8]) {
     if let Ok((header, _)) = Ipv4Header::mut_from_prefix(packet) {
         header.ttl = header.ttl.wrapping_sub(1);
-        let sum = u64::from(!header.checksum.get()) + u64::from(!0x0100u16);
-        header.checksum.set(!checksum::fold(sum));
+        let old = header.checksum.get();
+        header.checksum.set(if old < !0x0100 { old + 0x0100 } else { old - !0x0100 });
     }
 }
 

@@ -22,6 +22,12 @@ fn fill_checksum(datagram: &mut [u8], pseudo_header: u64) {
     datagram[6..8].copy_from_slice(&checksum.to_be_bytes());
 }
 
+/// What the field holds, in a datagram of this length, while the checksum is left to a NIC.
+#[inline]
+pub fn unfinished_checksum(source: Ipv4Addr, destination: Ipv4Addr, length: usize) -> u16 {
+    checksum::fold(pseudo_header_sum(source, destination, length))
+}
+
 /// Finishes a checksum that the sender left to its NIC, as senders behind veth and virtio do.
 ///
 /// Not every driver reports that, but such a field holds exactly the pseudo-header's sum. A finished

@@ -14,7 +14,7 @@ pub const OUTER_LEN: usize = ipv4::HEADER_LEN + udp::HEADER_LEN + HEADER_LEN;
 /// By which an inner IP packet must be shorter than the underlay's MTU.
 pub const OVERHEAD: usize = OUTER_LEN + ethernet::HEADER_LEN;
 
-const HAS_VNI: u8 = 0x08;
+pub const HAS_VNI: u8 = 0x08;
 const TTL: u8 = 64;
 /// The dynamic ports, which RFC 7348 §5 recommends, are the top quarter.
 const FIRST_SOURCE_PORT: u16 = 0xc000;
@@ -93,18 +93,21 @@ impl Encapsulation {
     /// `out` is [`Self::size`] bytes long.
     #[inline(always)]
     pub fn write(&self, out: &mut [u8], Varying { vni, inner_len, entropy, dscp }: Varying) {
-        let out = &mut self.link.write(out)[..OUTER_LEN];
         let (total_len, tos) = (inner_len.wrapping_add(OUTER_LEN as u16), dscp << 2);
-        let sum = u64::from(self.partial_sum) + u64::from(total_len) + u64::from(tos);
-        out[..ipv4::HEADER_LEN].copy_from_slice(&self.ip);
-        out[1] = tos;
-        out[2..4].copy_from_slice(&total_len.to_be_bytes());
-        out[10..12].copy_from_slice(&(!checksum::fold(sum)).to_be_bytes());
-        let ports = u64::from(FIRST_SOURCE_PORT | entropy as u16) << 16 | u64::from(self.port);
+        let first = u32::from(tos) << 16 | u32::from(total_len);
+        let sum = u32::from(self.partial_sum) + u32::from(total_len) + u32::from(tos);
+        let checksum = !(sum.wrapping_add(sum.rotate_left(16)) >> 16) as u16;
         let udp_len = u64::from(total_len.wrapping_sub(ipv4::HEADER_LEN as u16));
-        out[20..28].copy_from_slice(&(ports << 32 | udp_len << 16).to_be_bytes());
-        out[28..]
-            .copy_from_slice(&(u64::from(HAS_VNI) << 56 | u64::from(vni.get()) << 8).to_be_bytes());
+        let udp = u64::from(FIRST_SOURCE_PORT | entropy as u16) << 48 | udp_len << 16;
+        let udp = udp.to_be() | (u64::from(self.port) << 32).to_be();
+        let vxlan = u64::from(HAS_VNI) << 56 | u64::from(vni.get()) << 8;
+
+        let out = &mut self.link.write(out)[..OUTER_LEN];
+        out[..4].copy_from_slice(&(u32::from(ipv4::WITHOUT_OPTIONS) << 24 | first).to_be_bytes());
+        out[4..ipv4::HEADER_LEN].copy_from_slice(&self.ip[4..]);
+        out[10..12].copy_from_slice(&checksum.to_be_bytes());
+        out[20..28].copy_from_slice(&udp.to_ne_bytes());
+        out[28..].copy_from_slice(&vxlan.to_be_bytes());
     }
 
     /// A whole frame, for the slow path.

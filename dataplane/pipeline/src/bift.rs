@@ -5,6 +5,8 @@ use fanwire_packet::ethernet::LinkHeader;
 use fanwire_packet::{BfrId, BitString, BitStringLength, MacAddr, PortId};
 
 use crate::Ports;
+use crate::bits::Bits;
+use crate::classify::Multicast;
 
 /// Of packets that this router sends into the domain.
 const INITIAL_TTL: u8 = 64;
@@ -45,12 +47,12 @@ pub(crate) struct Set {
     /// Where this router's bit lies, if it is in this set.
     pub own: Option<u16>,
     /// The bits that have a hop.
-    pub reachable: BitString,
+    reachable: BitString,
     /// For each bit's position, its index in `hops`, or one past any if it has none.
-    pub hop_at: Box<[u16]>,
+    hop_at: Box<[u16]>,
     pub hops: Vec<Hop>,
     /// Each hop's forwarding bit mask, one after another.
-    pub masks: Vec<u64>,
+    masks: Vec<u64>,
 }
 
 #[derive(Debug)]
@@ -59,7 +61,7 @@ pub struct Bift {
     pub(crate) format: Format,
     pub(crate) sets: Vec<Set>,
     /// What an ingress starts from.
-    pub(crate) template: BierHeader,
+    template: BierHeader,
     /// The longest payload that an ingress may send.
     pub(crate) payload_mtu: u16,
 }
@@ -104,6 +106,27 @@ impl Bift {
         }
     }
 
+    /// The set that a header's BIFT-id stands for, and its number.
+    #[inline(always)]
+    pub(crate) fn set_of(&self, header: &BierHeader) -> Option<(u8, &Set)> {
+        let number = header.bift_id().wrapping_sub(self.settings.first_bift_id);
+        Some((number as u8, self.sets.get(number as usize)?))
+    }
+
+    /// This router's set, and a BitString with its bit alone.
+    #[inline(always)]
+    pub(crate) fn own_bit<const WORDS: usize>(&self) -> Option<(u8, Bits<WORDS>)> {
+        let (number, _) = self.settings.length.locate(self.settings.bfr_id?);
+        Some((number as u8, Bits::only(self.sets.get(usize::from(number))?.own?)))
+    }
+
+    /// What an ingress sends a packet with, but for the next hop's BIFT-id.
+    #[inline(always)]
+    pub(crate) fn header_for(&self, packet: &Multicast) -> BierHeader {
+        let header = self.template.with_entropy(packet.entropy);
+        header.with_dscp(self.settings.encapsulation, packet.dscp)
+    }
+
     pub fn settings(&self) -> &BiftSettings {
         &self.settings
     }
@@ -146,6 +169,44 @@ impl Set {
             hops: Vec::new(),
             masks: Vec::new(),
         }
+    }
+
+    /// Whether a BitString, as it is on the wire, addresses this router.
+    #[inline(always)]
+    pub(crate) fn has_own_bit(&self, bits: &[u8]) -> bool {
+        self.own.is_some_and(|position| {
+            bits.get(usize::from(position / 8)).is_some_and(|byte| byte >> (position % 8) & 1 == 1)
+        })
+    }
+
+    /// Calls `each` with the index of every hop that a bit leads to (RFC 8279 §6.5). Returns whether
+    /// every bit has one.
+    #[inline(always)]
+    pub(crate) fn find_hops<const WORDS: usize>(
+        &self,
+        mut left: Bits<WORDS>,
+        mut each: impl FnMut(u16),
+    ) -> bool {
+        let mut all_reachable = true;
+        for word in 0..WORDS {
+            while left.0[word] != 0 {
+                let index = self.hop_at[word * 64 + left.0[word].trailing_zeros() as usize];
+                if let Some(mask) = self.masks::<WORDS>().get(usize::from(index)) {
+                    left.keep(|word| !mask[word]);
+                    each(index);
+                } else {
+                    left.keep(|word| self.reachable.words()[word]);
+                    all_reachable = false;
+                }
+            }
+        }
+        all_reachable
+    }
+
+    /// In the order of the hops.
+    #[inline(always)]
+    pub(crate) fn masks<const WORDS: usize>(&self) -> &[[u64; WORDS]] {
+        self.masks.as_chunks().0
     }
 
     fn add(&mut self, hop: Hop, bits: impl Iterator<Item = u16>) {

@@ -1,4 +1,4 @@
-//! The first pass over a burst: what each frame is, and whether it may go on.
+//! What a frame is, and whether it may go on.
 
 use std::net::Ipv4Addr;
 use std::ops::Range;
@@ -6,30 +6,29 @@ use std::ops::Range;
 use fanwire_packet::bier::{self, BierHeader};
 use fanwire_packet::ethernet::{self, Ethernet};
 use fanwire_packet::ipv4::{self, Ipv4Header};
-use fanwire_packet::{Channel, DropReason, PortId, Scope, Table, is_link_local_group, udp, vxlan};
+use fanwire_packet::{DropReason, PortId, Scope, Table, is_link_local_group, udp, vxlan};
 
+use crate::flow_key::Addresses;
 use crate::from_underlay::{classify_vxlan, parse_inner};
 use crate::{Access, Bift, FlowKey, Port, Role, Sink, Subject, Tables};
 
 /// An IPv4 multicast packet within a frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Multicast {
+    pub addresses: Addresses,
     pub scope: Scope,
-    pub source: Ipv4Addr,
-    pub group: Ipv4Addr,
-    /// Of its flow key.
-    pub hash: u64,
-    start: u16,
-    length: u16,
+    /// The same for all of a flow.
+    pub entropy: u32,
+    pub start: u16,
+    pub length: u16,
     pub dscp: u8,
 }
 
 impl Multicast {
     pub(crate) const NONE: Self = Self {
+        addresses: Addresses(0),
         scope: Scope::FABRIC,
-        source: Ipv4Addr::UNSPECIFIED,
-        group: Ipv4Addr::UNSPECIFIED,
-        hash: 0,
+        entropy: 0,
         start: 0,
         length: 0,
         dscp: 0,
@@ -37,12 +36,11 @@ impl Multicast {
 
     #[inline(always)]
     pub(crate) fn new(tables: &Tables, scope: Scope, header: &Ipv4Header, start: usize) -> Self {
-        let (source, group) = (header.source(), header.destination());
+        let addresses = Addresses::new(header.source(), header.destination());
         Self {
+            addresses,
             scope,
-            source,
-            group,
-            hash: tables.flows.hash(&FlowKey::new(scope, Channel::from_source(source, group))),
+            entropy: entropy(tables.flows.hash(&FlowKey::ipv4(scope, addresses))),
             start: start as u16,
             length: header.total_len() as u16,
             dscp: header.dscp(),
@@ -51,25 +49,35 @@ impl Multicast {
 
     #[inline(always)]
     pub(crate) fn key(&self) -> FlowKey {
-        FlowKey::new(self.scope, Channel::from_source(self.source, self.group))
+        FlowKey::ipv4(self.scope, self.addresses)
     }
 
-    /// The hash's high bits, since its low ones choose the slot.
     #[inline(always)]
-    pub(crate) fn entropy(&self) -> u32 {
-        (self.hash >> 44) as u32
+    pub(crate) fn group(&self) -> Ipv4Addr {
+        self.addresses.group()
     }
 
     #[inline(always)]
     pub(crate) fn range(&self) -> Range<usize> {
         usize::from(self.start)..usize::from(self.start) + usize::from(self.length)
     }
+
+    /// With the Ethernet header that it has inside VXLAN.
+    #[inline(always)]
+    pub(crate) fn inner_frame(&self) -> Range<usize> {
+        self.range().start - ethernet::HEADER_LEN..self.range().end
+    }
+}
+
+/// A flow key's hash's high bits, since its low ones choose the slot.
+#[inline(always)]
+pub(crate) fn entropy(hash: u64) -> u32 {
+    (hash >> 44) as u32
 }
 
 /// Small enough for a register. Where it speaks of a packet, that is the [`Multicast`] beside it.
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict {
-    Drop(DropReason),
     Control(Subject),
     /// A packet from a host, with its TTL and checksum seen to.
     Ingress,
@@ -84,8 +92,7 @@ pub(crate) enum Verdict {
     },
 }
 
-/// One frame's first pass. The packet is written where the second pass reads it, since returning it
-/// would cost more than finding it.
+/// The packet is written where it is read later, since returning it would cost more than finding it.
 pub(crate) struct Classifier<'a, S> {
     pub tables: &'a Tables,
     pub port: PortId,
@@ -94,12 +101,10 @@ pub(crate) struct Classifier<'a, S> {
 }
 
 impl<S: Sink> Classifier<'_, S> {
-    /// Notes the IP packet that begins at `start` in its frame, and starts loading its flow.
+    /// Notes the IP packet that begins at `start` in its frame.
     #[inline(always)]
     pub(crate) fn found(&mut self, scope: Scope, header: &Ipv4Header, start: usize) {
-        let packet = Multicast::new(self.tables, scope, header, start);
-        self.sink.prefetch(self.tables.flows.first_slot(&packet.key(), packet.hash));
-        *self.packet = packet;
+        *self.packet = Multicast::new(self.tables, scope, header, start);
     }
 }
 
@@ -178,11 +183,10 @@ fn classify_ipv4(
 #[inline(always)]
 fn admit(access: &Access, header: &Ipv4Header, packet: &mut [u8]) -> Result<(), DropReason> {
     check_routable(header.destination())?;
-    let source = header.source();
-    if !ipv4::is_host_address(source) || !access.sources.iter().any(|net| net.contains(&source)) {
+    if !access.allows(header.source()) {
         return Err(DropReason::SourceCheck);
     }
-    if header.ttl <= u8::from(!access.preserve_ttl) {
+    if header.ttl < access.least_ttl() {
         return Err(DropReason::TtlExpired);
     }
     if !access.preserve_ttl {
@@ -205,8 +209,7 @@ fn classify_bier<const WORDS: usize>(
     start: usize,
 ) -> Result<Verdict, DropReason> {
     let (header, rest) = BierHeader::parse(packet)?;
-    let number = header.bift_id().wrapping_sub(bift.settings.first_bift_id);
-    let set = bift.sets.get(number as usize).ok_or(DropReason::UnknownBift)?;
+    let (number, set) = bift.set_of(header).ok_or(DropReason::UnknownBift)?;
     if !bift.format.accepts(header) {
         return Err(DropReason::BierMalformed);
     }
@@ -214,15 +217,12 @@ fn classify_bier<const WORDS: usize>(
     if header.ttl() == 0 {
         return Err(DropReason::BierTtlExpired);
     }
-    let is_ours = set.own.is_some_and(|position| {
-        bits.get(usize::from(position / 8)).is_some_and(|byte| byte >> (position % 8) & 1 == 1)
-    });
     let payload_start = start + bier::HEADER_LEN + WORDS * 8;
-    let ours = match is_ours {
+    let ours = match set.has_own_bit(bits) {
         true => Some(classify_payload(this, header, payload, payload_start)),
         false => None,
     };
-    Ok(Verdict::Bier { start: start as u8, set: number as u8, ours })
+    Ok(Verdict::Bier { start: start as u8, set: number, ours })
 }
 
 /// Only an egress judges what BIER carries.
@@ -273,7 +273,7 @@ pub fn flow_hash(tables: &Tables, frame: &[u8]) -> Option<FlowHash> {
                 _ => (Scope::FABRIC, header),
             };
             let is_data = header.destination().is_multicast() && header.protocol != ipv4::IGMP;
-            is_data.then(|| FlowHash::Ip(Multicast::new(tables, scope, header, 0).entropy()))
+            is_data.then(|| FlowHash::Ip(Multicast::new(tables, scope, header, 0).entropy))
         }
         _ => None,
     }

@@ -26,6 +26,7 @@ impl Sum for Traffic {
 impl Add for Traffic {
     type Output = Self;
 
+    #[inline]
     fn add(self, more: Self) -> Self {
         Self {
             packets: self.packets.wrapping_add(more.packets),

@@ -3,61 +3,13 @@
 //! A slot is one cache line. Slots lie in pages and pages in chapters, each behind an `Arc` and
 //! copied on write, so that a snapshot is a pointer copy and a change copies one page's path.
 
-use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
-use fanwire_packet::{Channel, Scope};
-
-use crate::{CounterIndex, Receivers};
+use crate::{CounterIndex, FlowKey, Receivers};
 
 const PAGE_SLOTS: usize = 64;
 const CHAPTER_PAGES: usize = 64;
 const CHAPTER_SLOTS: usize = PAGE_SLOTS * CHAPTER_PAGES;
-
-/// A [`Channel`] as words, and its table. IPv4 addresses are mapped into IPv6, and "any source" is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FlowKey {
-    scope: Scope,
-    group: [u64; 2],
-    source: [u64; 2],
-}
-
-impl FlowKey {
-    #[inline(always)]
-    pub fn new(scope: Scope, channel: Channel) -> Self {
-        let words = |address| match address {
-            IpAddr::V4(address) => [0, 0xffff << 32 | u64::from(address.to_bits())],
-            IpAddr::V6(address) => [(address.to_bits() >> 64) as u64, address.to_bits() as u64],
-        };
-        Self { scope, group: words(channel.group), source: channel.source.map_or([0; 2], words) }
-    }
-
-    #[inline(always)]
-    pub fn any_source(self) -> Self {
-        Self { source: [0; 2], ..self }
-    }
-
-    pub fn channel(self) -> Channel {
-        let address = |[high, low]: [u64; 2]| {
-            Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).to_canonical()
-        };
-        Channel {
-            group: address(self.group),
-            source: self.has_source().then(|| address(self.source)),
-        }
-    }
-
-    fn has_source(self) -> bool {
-        self.source != [0; 2]
-    }
-}
-
-/// In the fabric.
-impl From<Channel> for FlowKey {
-    fn from(channel: Channel) -> Self {
-        Self::new(Scope::FABRIC, channel)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flow {
@@ -73,6 +25,13 @@ pub struct Flow {
 pub(crate) struct Slot(Option<Flow>);
 
 const _: () = assert!(size_of::<Slot>() == 64);
+
+impl Slot {
+    #[inline(always)]
+    pub(crate) fn holding(&self, key: &FlowKey) -> Option<&Flow> {
+        self.0.as_ref().filter(|flow| flow.key == *key)
+    }
+}
 
 type Page = [Slot; PAGE_SLOTS];
 type Chapter = [Arc<Page>; CHAPTER_PAGES];
@@ -109,13 +68,7 @@ impl FlowTable {
     /// The same for a flow for as long as the table lives, so it also serves as entropy.
     #[inline(always)]
     pub fn hash(&self, key: &FlowKey) -> u64 {
-        let mix = |a: u64, b: u64| {
-            let product = u128::from(a) * u128::from(b);
-            product as u64 ^ (product >> 64) as u64
-        };
-        let group = mix(key.group[0] ^ self.seeds[0], key.group[1] ^ self.seeds[1]);
-        let source = mix(key.source[0] ^ self.seeds[2], key.source[1] ^ self.seeds[3]);
-        mix(group ^ source ^ u64::from(key.scope.to_bits()), 0x9e37_79b9_7f4a_7c15)
+        key.hash(&self.seeds)
     }
 
     #[inline(always)]
@@ -123,21 +76,32 @@ impl FlowTable {
         self.probe(key, self.hash(key)).1
     }
 
-    /// The most specific entry for a packet. `hash` is that of `key`.
+    /// The most specific entry for a packet.
     #[inline(always)]
-    pub(crate) fn lookup(&self, key: &FlowKey, hash: u64) -> Option<&Flow> {
-        if self.with_source > 0
-            && let Some(flow) = self.probe(key, hash).1
+    pub(crate) fn lookup(&self, key: &FlowKey) -> Option<&Flow> {
+        if self.names_sources()
+            && let Some(flow) = self.get(key)
         {
             return Some(flow);
         }
         self.get(&key.any_source())
     }
 
-    /// The slot that [`Self::lookup`] reads first.
+    /// Whether any entry is for one source.
     #[inline(always)]
-    pub(crate) fn first_slot(&self, key: &FlowKey, hash: u64) -> &Slot {
-        let hash = if self.with_source > 0 { hash } else { self.hash(&key.any_source()) };
+    pub(crate) fn names_sources(&self) -> bool {
+        self.with_source > 0
+    }
+
+    /// Whether any entry is for any source.
+    #[inline(always)]
+    pub(crate) fn has_wildcards(&self) -> bool {
+        self.with_source < self.len
+    }
+
+    /// The slot where the search for a key with this hash begins.
+    #[inline(always)]
+    pub(crate) fn home(&self, hash: u64) -> &Slot {
         self.slot(hash as usize & self.mask())
     }
 
@@ -231,7 +195,9 @@ fn flows_of(chapters: &[Arc<Chapter>]) -> impl Iterator<Item = &Flow> {
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
-    use std::net::Ipv4Addr;
+    use std::net::{IpAddr, Ipv4Addr};
+
+    use fanwire_packet::Channel;
 
     use super::*;
 
@@ -277,8 +243,7 @@ mod tests {
         let mut table = FlowTable::new(3);
         table.insert(flow(Channel::any_source([239, 1, 1, 1]), 1));
         table.insert(flow(from(1), 2));
-        let counter =
-            |key: FlowKey| table.lookup(&key, table.hash(&key)).map(|flow| flow.counter.0);
+        let counter = |key: FlowKey| table.lookup(&key).map(|flow| flow.counter.0);
         assert_eq!(counter(from(1).into()), Some(2));
         assert_eq!(counter(from(2).into()), Some(1));
         assert_eq!(counter(Channel::from_source([198, 18, 0, 1], [239, 1, 1, 2]).into()), None);

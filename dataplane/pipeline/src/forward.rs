@@ -1,5 +1,5 @@
-//! A burst's way through the pipeline. The first pass classifies each frame and prefetches its flow;
-//! the second looks it up and replicates it.
+//! A burst's way through the pipeline. Runs of plain frames go by [`express`]. Any other frame is
+//! classified, looked up and replicated by itself, here.
 
 use arrayvec::ArrayVec;
 use fanwire_packet::bier::{self, BierHeader};
@@ -7,11 +7,12 @@ use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::ipv4::Ipv4Header;
 use fanwire_packet::{DropReason, PortId, Scope};
 
+use crate::bits::Bits;
 use crate::classify::{Classifier, Multicast, Verdict, classify};
-use crate::from_underlay;
 use crate::meter::Meter;
-use crate::replicate::{Bits, Replicator};
-use crate::{Bift, DeviceId, Receivers, Role, Sink, Subject, Tables};
+use crate::ports::DevicePorts;
+use crate::replicate::Replicator;
+use crate::{Bift, DeviceId, Receivers, Role, Sink, Subject, Tables, express, from_underlay};
 
 /// The most frames that one call takes.
 pub const BURST: usize = 32;
@@ -39,7 +40,17 @@ pub fn process<S: Sink>(
     burst: &mut ArrayVec<S::Frame, BURST>,
     sink: &mut S,
 ) {
-    with_words!(tables, process_burst(tables, device, burst, sink));
+    with_words!(tables, process_burst(tables, device, burst, true, sink));
+}
+
+/// As [`process`], but with no short cut for plain frames. The outcome is the same.
+pub fn process_singly<S: Sink>(
+    tables: &Tables,
+    device: DeviceId,
+    burst: &mut ArrayVec<S::Frame, BURST>,
+    sink: &mut S,
+) {
+    with_words!(tables, process_burst(tables, device, burst, false, sink));
 }
 
 /// Sends an IP packet that an access port has already admitted into the fabric.
@@ -72,40 +83,55 @@ fn process_burst<const WORDS: usize, S: Sink>(
     tables: &Tables,
     device: DeviceId,
     burst: &mut ArrayVec<S::Frame, BURST>,
+    express: bool,
     sink: &mut S,
 ) {
     let ports = tables.ports.of_device(device);
     let Some((ports, main)) = ports.and_then(|ports| Some((ports, ports.main()?))) else {
         return burst.drain(..).for_each(|frame| sink.discard(frame));
     };
-    let mut verdicts = [(main, Verdict::Drop(DropReason::FrameTruncated)); BURST];
-    let mut packets = [Multicast::NONE; BURST];
-    for ((frame, verdict), packet) in burst.iter_mut().zip(&mut verdicts).zip(&mut packets) {
-        let (frame, mut port) = (&mut **frame, main);
-        let length = frame.len();
-        let classified = Ethernet::parse(frame).and_then(|ethernet| {
-            port = ports.find(ethernet.vlan).ok_or(DropReason::UnknownVlan)?;
-            classify::<WORDS>(&mut Classifier { tables, port, packet, sink }, &ethernet, frame)
-        });
-        sink.count_received(port, length);
-        *verdict = (port, classified.unwrap_or_else(Verdict::Drop));
-    }
-    let mut meter = Meter::default();
-    for ((frame, &(port, verdict)), packet) in burst.drain(..).zip(&verdicts).zip(&packets) {
-        match (verdict, &tables.bift) {
-            (Verdict::Ingress, _) => from_host::<WORDS, S>(tables, port, frame, packet, sink),
-            (Verdict::Bier { start, set, ours }, Some(bift)) => {
-                let ours = ours.map(|ours| ours.map(|()| packet));
-                let arrival = Arrival { port, start: start.into(), set, ours };
-                from_fabric::<WORDS, S>(tables, bift, frame, arrival, sink);
-            }
-            (Verdict::Vxlan(from), _) => {
-                from_underlay::forward(tables, (port, from), frame, packet, &mut meter, sink);
-            }
-            (Verdict::Bier { .. }, None) => drop_frame(sink, port, DropReason::UnknownBift, frame),
-            (Verdict::Control(subject), _) => sink.to_control(port, subject, frame),
-            (Verdict::Drop(reason), _) => drop_frame(sink, port, reason, frame),
+    let (mut frames, mut meter) = (burst.take().into_iter(), Meter::default());
+    loop {
+        let before = frames.len();
+        if express {
+            express::forward::<WORDS, S>(tables, ports, &mut frames, &mut meter, sink);
         }
+        if frames.len() == before {
+            let Some(frame) = frames.next() else { return };
+            forward::<WORDS, S>(tables, (ports, main), frame, &mut meter, sink);
+        }
+    }
+}
+
+/// Any one frame, by all the rules.
+#[inline(never)]
+fn forward<'t, const WORDS: usize, S: Sink>(
+    tables: &'t Tables,
+    (ports, mut port): (&DevicePorts, PortId),
+    mut frame: S::Frame,
+    meter: &mut Meter<'t>,
+    sink: &mut S,
+) {
+    let mut packet = Multicast::NONE;
+    let verdict = Ethernet::parse(&frame).and_then(|ethernet| {
+        port = ports.find(ethernet.vlan).ok_or(DropReason::UnknownVlan)?;
+        let mut classifier = Classifier { tables, port, packet: &mut packet, sink };
+        classify::<WORDS>(&mut classifier, &ethernet, &mut frame)
+    });
+    sink.count_received(port, frame.len());
+    match (verdict, &tables.bift) {
+        (Ok(Verdict::Ingress), _) => from_host::<WORDS, S>(tables, port, frame, &packet, sink),
+        (Ok(Verdict::Bier { start, set, ours }), Some(bift)) => {
+            let ours = ours.map(|ours| ours.map(|()| &packet));
+            let arrival = Arrival { port, start: start.into(), set, ours };
+            from_fabric::<WORDS, S>(tables, bift, frame, arrival, sink);
+        }
+        (Ok(Verdict::Vxlan(from)), _) => {
+            from_underlay::forward(tables, (port, from), frame, &packet, meter, sink);
+        }
+        (Ok(Verdict::Bier { .. }), None) => drop_frame(sink, port, DropReason::UnknownBift, frame),
+        (Ok(Verdict::Control(subject)), _) => sink.to_control(port, subject, frame),
+        (Err(reason), _) => drop_frame(sink, port, reason, frame),
     }
 }
 
@@ -116,22 +142,23 @@ pub(crate) fn drop_frame<S: Sink>(sink: &mut S, port: PortId, reason: DropReason
 }
 
 /// Ingress, and forwarding between this router's own access ports.
-#[inline(always)]
-fn from_host<const WORDS: usize, S: Sink>(
+#[inline(never)]
+pub(crate) fn from_host<const WORDS: usize, S: Sink>(
     tables: &Tables,
     port: PortId,
     frame: S::Frame,
     packet: &Multicast,
     sink: &mut S,
 ) {
-    let flow = tables.flows.lookup(&packet.key(), packet.hash);
+    let flow = tables.flows.lookup(&packet.key());
     let receivers = flow.map(|flow| &*flow.receivers).filter(|receivers| {
         // A packet never leaves by the LAN that it came from.
         !receivers.sets.is_empty() || receivers.ports.iter().any(|other| *other != port)
     });
     let mut is_kept = false;
     if !flow.is_some_and(|flow| flow.source_is_known) {
-        match report_source(tables, port, &frame[packet.range()], packet.hash, receivers, sink) {
+        let hash = tables.flows.hash(&packet.key());
+        match report_source(tables, port, &frame[packet.range()], hash, receivers, sink) {
             Ok(kept) => is_kept = kept,
             Err(reason) => return drop_frame(sink, port, reason, frame),
         }
@@ -142,7 +169,7 @@ fn from_host<const WORDS: usize, S: Sink>(
     match receivers {
         Some(receivers) => {
             let mut copies = Replicator::new(tables, port, frame, packet.range(), sink);
-            copies.deliver(&receivers.ports, packet.group, receivers.sets.is_empty());
+            copies.deliver(&receivers.ports, packet.group(), receivers.sets.is_empty());
             copies.impose::<WORDS>(receivers, packet);
             copies.finish();
         }
@@ -172,16 +199,16 @@ fn report_source<S: Sink>(
 }
 
 /// The parts of a [`Verdict::Bier`].
-struct Arrival<'a> {
-    port: PortId,
-    start: usize,
-    set: u8,
-    ours: Option<Result<&'a Multicast, DropReason>>,
+pub(crate) struct Arrival<'a> {
+    pub port: PortId,
+    pub start: usize,
+    pub set: u8,
+    pub ours: Option<Result<&'a Multicast, DropReason>>,
 }
 
 /// Transit and egress (RFC 8279 §6.5).
-#[inline(always)]
-fn from_fabric<const WORDS: usize, S: Sink>(
+#[inline(never)]
+pub(crate) fn from_fabric<const WORDS: usize, S: Sink>(
     tables: &Tables,
     bift: &Bift,
     frame: S::Frame,
@@ -213,7 +240,7 @@ fn from_fabric<const WORDS: usize, S: Sink>(
     };
     let mut copies = Replicator::new(tables, port, frame, payload, sink);
     match local {
-        Some(Ok((packet, ports))) => copies.deliver(ports, packet.group, onward.is_empty()),
+        Some(Ok((packet, ports))) => copies.deliver(ports, packet.group(), onward.is_empty()),
         Some(Err(reason)) => copies.count_drop(reason),
         None => {}
     }
@@ -229,7 +256,7 @@ fn find_listeners<'a>(
     packet: &'a Multicast,
     sink: &mut impl Sink,
 ) -> Result<(&'a Multicast, &'a [PortId]), DropReason> {
-    let flow = tables.flows.lookup(&packet.key(), packet.hash).ok_or(DropReason::NoListeners)?;
+    let flow = tables.flows.lookup(&packet.key()).ok_or(DropReason::NoListeners)?;
     if flow.receivers.ports.is_empty() {
         return Err(DropReason::NoListeners);
     }

@@ -27,17 +27,11 @@ pub(crate) fn classify_vxlan(
     let overlay = this.tables.overlay.as_ref().ok_or(DropReason::Unicast)?;
     let (vni, inner) = vxlan::parse(outer, packet, overlay.udp_port)?;
     let from = outer.source();
-    let table = match overlay.peers.get(&from) {
-        Some(table) => table.ok_or(DropReason::UnknownGateway)?,
-        None => {
-            if is_new_vtep(overlay, vni, from)? {
-                let hash =
-                    u64::from(from.to_bits()) ^ u64::from(vni.get()).wrapping_mul(0x1_0000_0025);
-                this.sink.report(this.port, Subject::NewVtep, hash, &packet[..outer.total_len()]);
-            }
-            Table::Vpc
-        }
-    };
+    let table = known_table(overlay, vni, from)?.unwrap_or_else(|| {
+        let hash = u64::from(from.to_bits()) ^ u64::from(vni.get()).wrapping_mul(0x1_0000_0025);
+        this.sink.report(this.port, Subject::NewVtep, hash, &packet[..outer.total_len()]);
+        Table::Vpc
+    });
 
     let ip_start = inner.start + ethernet::HEADER_LEN;
     let frame = &mut packet[inner];
@@ -58,18 +52,25 @@ pub(crate) fn classify_vxlan(
     Ok(Verdict::Vxlan(from))
 }
 
-/// Fails if the sender may not be a VTEP of this VNI.
+/// The table for a sender's frames, or `None` for a VTEP that the control thread has yet to hear of.
 #[inline(always)]
-fn is_new_vtep(overlay: &Overlay, vni: Vni, from: Ipv4Addr) -> Result<bool, DropReason> {
+pub(crate) fn known_table(
+    overlay: &Overlay,
+    vni: Vni,
+    from: Ipv4Addr,
+) -> Result<Option<Table>, DropReason> {
+    if let Some(table) = overlay.peers.get(&from) {
+        return table.map(Some).ok_or(DropReason::UnknownGateway);
+    }
     if overlay.is_cross_domain {
         return Err(DropReason::UnknownGateway);
     }
     let vpc = overlay.vpc(vni).ok_or(DropReason::UnknownVni)?;
     if vpc.known.binary_search_by_key(&from.to_bits(), |vtep| vtep.address.to_bits()).is_ok() {
-        return Ok(false);
+        return Ok(Some(Table::Vpc));
     }
     let is_allowed = ipv4::is_host_address(from) && vpc.vteps.iter().any(|net| net.contains(&from));
-    if is_allowed { Ok(true) } else { Err(DropReason::UnknownVtep) }
+    if is_allowed { Ok(None) } else { Err(DropReason::UnknownVtep) }
 }
 
 /// The IP header of an inner frame that holds IPv4 multicast.
@@ -91,7 +92,7 @@ pub(crate) fn parse_inner(frame: &[u8]) -> Result<&Ipv4Header, DropReason> {
 }
 
 /// `from` is the outer source. The inner frame goes on as it is, TTL included.
-#[inline(always)]
+#[inline(never)]
 pub(crate) fn forward<'t, S: Sink>(
     tables: &'t Tables,
     (port, from): (PortId, Ipv4Addr),
@@ -104,10 +105,10 @@ pub(crate) fn forward<'t, S: Sink>(
     else {
         return drop_frame(sink, port, DropReason::UnknownVni, frame);
     };
-    let inner = packet.range().start - ethernet::HEADER_LEN..packet.range().end;
-    let (tunnels, limits) = if is_link_local_group(packet.group.into()) {
+    let inner = packet.inner_frame();
+    let (tunnels, limits) = if is_link_local_group(packet.group().into()) {
         (overlay.vpc(vni).map_or(&[][..], |vpc| &vpc.known), None)
-    } else if let Some(flow) = tables.flows.lookup(&packet.key(), packet.hash) {
+    } else if let Some(flow) = tables.flows.lookup(&packet.key()) {
         sink.count_flow(flow.counter, packet.range().len());
         (&flow.receivers.tunnels[..], flow.receivers.limits.as_deref())
     } else if table == Table::Vpc {

@@ -4,8 +4,11 @@
 //! Only the workers' sink knows about DPDK; the control logic and the tests use a [`Recorder`].
 
 mod bift;
+mod bits;
 mod classify;
 mod counter;
+mod express;
+mod flow_key;
 mod flow_table;
 mod forward;
 mod from_underlay;
@@ -22,14 +25,15 @@ use std::sync::Arc;
 pub use bift::{Bift, BiftEntry, BiftSettings, Neighbor};
 pub use classify::{FlowHash, flow_hash};
 pub use counter::{CounterIndex, Traffic};
-pub use flow_table::{Flow, FlowKey, FlowTable};
-pub use forward::{BURST, process, send_to_routers};
+pub use flow_key::FlowKey;
+pub use flow_table::{Flow, FlowTable};
+pub use forward::{BURST, process, process_singly, send_to_routers};
 pub use meter::Bucket;
 pub use overlay::{NextHop, NextHopId, NextHops, Overlay, Tunnel, Vpc};
 pub use ports::{Access, DeviceId, Port, Ports, Role};
 pub use receivers::{Branch, MAX_BUCKETS, Receivers, ReceiversCache};
 pub use recorder::Recorder;
-pub use sink::{Header, Sink, Subject};
+pub use sink::{Header, Sink, Subject, emit_each};
 
 /// One immutable snapshot of all that a worker looks up. Cloning it copies a few pointers.
 #[derive(Clone)]

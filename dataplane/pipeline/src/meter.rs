@@ -8,6 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrayvec::ArrayVec;
 use fanwire_packet::RateLimit;
 
+use crate::receivers::Limits;
+use crate::{MAX_BUCKETS, Traffic};
+
 /// More buckets than this in one burst are charged in several goes.
 const LEASES: usize = 8;
 
@@ -83,6 +86,26 @@ struct Lease<'t> {
     refused: u64,
 }
 
+impl Lease<'_> {
+    #[inline]
+    fn cost(&self, traffic: Traffic) -> f64 {
+        self.bucket.per_packet * traffic.packets as f64
+            + self.bucket.per_byte * traffic.bytes as f64
+    }
+
+    /// Times are rounded to 1 ns.
+    #[inline]
+    fn covers(&self, traffic: Traffic) -> bool {
+        self.missing + self.spent + self.cost(traffic) <= self.bucket.depth + 1.0
+    }
+
+    #[inline]
+    fn spend(&mut self, traffic: Traffic) {
+        self.spent += self.cost(traffic);
+        self.admitted += traffic.packets;
+    }
+}
+
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if self.admitted > 0 {
@@ -110,24 +133,44 @@ impl<'t> Meter<'t> {
         bytes: usize,
         now: impl Fn() -> u64,
     ) -> bool {
-        let bucket = &*bucket.0;
-        let held = self.0.iter().position(|lease| std::ptr::eq(lease.bucket, bucket));
-        let index = held.unwrap_or_else(|| self.lease(bucket, now()));
-        let lease = &mut self.0[index];
-        let (missing, cost) =
-            (lease.missing + lease.spent, bucket.per_packet + bucket.per_byte * bytes as f64);
-        // A full bucket admits any packet, however small its burst. Times are rounded to 1 ns.
-        let admits = missing == 0.0 || missing + cost <= bucket.depth + 1.0;
+        let (lease, packet) =
+            (self.lease(bucket, now), Traffic { packets: 1, bytes: bytes as u64 });
+        // A full bucket admits any packet, however small its burst.
+        let admits = lease.missing + lease.spent == 0.0 || lease.covers(packet);
         if admits {
-            lease.spent += cost;
-            lease.admitted += 1;
+            lease.spend(packet);
         } else {
             lease.refused += 1;
         }
         admits
     }
 
-    fn lease(&mut self, bucket: &'t Shared, now: u64) -> usize {
+    /// Charges several packets at once if every bucket admits them all, and otherwise none.
+    #[inline]
+    pub(crate) fn admit_all(
+        &mut self,
+        limits: &'t Limits,
+        packets: Traffic,
+        now: impl Fn() -> u64,
+    ) -> bool {
+        let buckets = || limits.buckets.iter().chain(&limits.cap);
+        let admits = limits.buckets.len() <= MAX_BUCKETS
+            && buckets().all(|bucket| self.lease(bucket, &now).covers(packets));
+        if admits {
+            buckets().for_each(|bucket| self.lease(bucket, &now).spend(packets));
+        }
+        admits
+    }
+
+    #[inline]
+    fn lease(&mut self, bucket: &'t Bucket, now: impl Fn() -> u64) -> &mut Lease<'t> {
+        let bucket = &*bucket.0;
+        let held = self.0.iter().position(|lease| std::ptr::eq(lease.bucket, bucket));
+        let index = held.unwrap_or_else(|| self.take_lease(bucket, now()));
+        &mut self.0[index]
+    }
+
+    fn take_lease(&mut self, bucket: &'t Shared, now: u64) -> usize {
         if self.0.is_full() {
             self.0.clear();
         }

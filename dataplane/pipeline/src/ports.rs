@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::ops::Index;
 
 use fanwire_packet::ethernet::LinkHeader;
-use fanwire_packet::{DropReason, MacAddr, PortId, VlanId};
+use fanwire_packet::{DropReason, MacAddr, PortId, VlanId, ipv4};
 use ipnet::Ipv4Net;
 
 /// A device's position among those that the ports name.
@@ -48,6 +48,18 @@ pub struct Access {
     pub sources: Vec<Ipv4Net>,
     /// Set while one of the port's limits keeps new sources out.
     pub refuses_new_sources: Option<DropReason>,
+}
+
+impl Access {
+    #[inline(always)]
+    pub(crate) fn allows(&self, source: Ipv4Addr) -> bool {
+        ipv4::is_host_address(source) && self.sources.iter().any(|net| net.contains(&source))
+    }
+
+    #[inline(always)]
+    pub(crate) fn least_ttl(&self) -> u8 {
+        if self.preserve_ttl { 1 } else { 2 }
+    }
 }
 
 /// A device's ports.

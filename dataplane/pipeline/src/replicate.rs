@@ -1,82 +1,19 @@
 //! The replication engine: one payload, and a header for each receiver.
 
-use std::array;
 use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use fanwire_packet::bier::{self, BierHeader};
-use fanwire_packet::ethernet::{self, LinkHeader};
+use fanwire_packet::bier::BierHeader;
+use fanwire_packet::ethernet;
 use fanwire_packet::{DropReason, MacAddr, PortId, ipv4, vxlan};
 
 use crate::bift::{Hop, Set};
+use crate::bits::{BierHeaders, Bits};
 use crate::classify::Multicast;
 use crate::{Header, NextHop, NextHops, Receivers, Sink, Tables, Tunnel};
 
 const MAX_BITS: usize = 4096;
-
-/// A BitString on the stack, in the word order of [`fanwire_packet::BitString`].
-#[derive(Clone, Copy)]
-pub(crate) struct Bits<const WORDS: usize>([u64; WORDS]);
-
-impl<const WORDS: usize> Bits<WORDS> {
-    pub(crate) const EMPTY: Self = Self([0; WORDS]);
-
-    #[inline(always)]
-    pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
-        let words: &[[u8; 8]; WORDS] = bytes.as_chunks().0.first_chunk()?;
-        Some(Self(array::from_fn(|index| u64::from_le_bytes(words[index]))))
-    }
-
-    /// Empty if `words` is short, which no table of this length is.
-    #[inline(always)]
-    fn of(words: &[u64]) -> Self {
-        words.first_chunk().map_or(Self::EMPTY, |words| Self(*words))
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.iter().fold(0, |any, word| any | word) == 0
-    }
-
-    #[inline(always)]
-    pub(crate) fn without(self, position: Option<u16>) -> Self {
-        let Some(position) = position.map(usize::from) else { return self };
-        let bit_in = |word| u64::from(word == position / 64) << (position % 64);
-        Self(array::from_fn(|word| self.0[word] & !bit_in(word)))
-    }
-
-    #[inline(always)]
-    fn keep(&mut self, keep: impl Fn(usize) -> u64) {
-        self.0 = array::from_fn(|word| self.0[word] & keep(word));
-    }
-}
-
-/// All that precedes the payload on a BIER link.
-struct BierHeaders<'a, const WORDS: usize> {
-    link: &'a LinkHeader,
-    fixed: BierHeader,
-    bits: &'a Bits<WORDS>,
-    mask: &'a [u64; WORDS],
-}
-
-impl<const WORDS: usize> Header for BierHeaders<'_, WORDS> {
-    #[inline(always)]
-    fn size(&self) -> usize {
-        self.link.size() + bier::HEADER_LEN + WORDS * 8
-    }
-
-    #[inline(always)]
-    fn write(&self, out: &mut [u8]) {
-        let out = &mut self.link.write(out)[..bier::HEADER_LEN + WORDS * 8];
-        let (fixed, bits) = out.split_at_mut(bier::HEADER_LEN);
-        fixed.copy_from_slice(&self.fixed.to_bytes());
-        let words = self.bits.0.iter().zip(self.mask).map(|(bits, mask)| bits & mask);
-        for (bytes, word) in bits.as_chunks_mut().0.iter_mut().zip(words) {
-            *bytes = word.to_le_bytes();
-        }
-    }
-}
 
 /// Makes one packet's copies. Drops are counted on the port that it arrived by.
 pub(crate) struct Replicator<'a, S: Sink> {
@@ -132,7 +69,7 @@ impl<'a, S: Sink> Replicator<'a, S> {
         packet: &Multicast,
         last: bool,
     ) {
-        let (inner_len, entropy, dscp) = (self.length as u16, packet.entropy(), packet.dscp);
+        let (inner_len, entropy, dscp) = (self.length as u16, packet.entropy, packet.dscp);
         for (tunnel, is_final) in in_turn(tunnels, self.sink.turn()) {
             if Some(tunnel.address) == except {
                 continue;
@@ -161,8 +98,7 @@ impl<'a, S: Sink> Replicator<'a, S> {
     #[inline(always)]
     pub(crate) fn impose<const WORDS: usize>(&mut self, receivers: &Receivers, packet: &Multicast) {
         let Some(bift) = &self.tables.bift else { return };
-        let header = bift.template.with_entropy(packet.entropy());
-        let header = header.with_dscp(bift.settings.encapsulation, packet.dscp);
+        let header = bift.header_for(packet);
         for (index, (number, bits)) in receivers.sets.iter().enumerate() {
             let Some(set) = bift.sets.get(usize::from(*number)) else {
                 self.count_drop(DropReason::BierUnreachable);
@@ -208,24 +144,13 @@ impl<'a, S: Sink> Replicator<'a, S> {
         bits: Bits<WORDS>,
         mut send: impl FnMut(&mut Self, &Hop, &BierHeaders<WORDS>, bool),
     ) {
-        let masks: &[[u64; WORDS]] = set.masks.as_chunks().0;
-        let (mut left, mut chosen) = (bits, ArrayVec::<u16, MAX_BITS>::new());
-        for word in 0..WORDS {
-            while left.0[word] != 0 {
-                let index = set.hop_at[word * 64 + left.0[word].trailing_zeros() as usize];
-                if let Some(mask) = masks.get(usize::from(index)) {
-                    left.keep(|word| !mask[word]);
-                    chosen.push(index);
-                } else {
-                    left.keep(|word| set.reachable.words()[word]);
-                    self.count_drop(DropReason::BierUnreachable);
-                }
-            }
+        let mut chosen = ArrayVec::<u16, MAX_BITS>::new();
+        if !set.find_hops(bits, |index| chosen.push(index)) {
+            self.count_drop(DropReason::BierUnreachable);
         }
         for (&index, last) in in_turn(&chosen, self.sink.turn()) {
-            let (hop, mask) = (&set.hops[usize::from(index)], &masks[usize::from(index)]);
-            let fixed = header.with_bift_id(hop.bift_id);
-            send(self, hop, &BierHeaders { link: &hop.link, fixed, bits: &bits, mask }, last);
+            let (hop, mask) = (&set.hops[usize::from(index)], &set.masks()[usize::from(index)]);
+            send(self, hop, &BierHeaders { hop, fixed: header, bits: &bits, mask }, last);
         }
     }
 
@@ -275,7 +200,7 @@ fn tunnel_fragments(
 
 /// Every receiver, from the one whose turn it is, and whether it comes last.
 #[inline(always)]
-fn in_turn<T>(receivers: &[T], turn: usize) -> impl Iterator<Item = (&T, bool)> {
+pub(crate) fn in_turn<T>(receivers: &[T], turn: usize) -> impl Iterator<Item = (&T, bool)> {
     let count = receivers.len();
     // Without a loss the turn is 0, and nothing is divided.
     let first = if turn < count { turn } else { turn.checked_rem(count).unwrap_or(0) };

@@ -97,7 +97,7 @@ impl<H: Header> Header for (&H, &[u8]) {
 }
 
 /// Every frame given to the pipeline comes back through exactly one of [`Self::discard`],
-/// [`Self::to_control`] and [`Self::payload`], and every payload through [`Self::release`].
+/// [`Self::to_control`], [`Self::replicate`] and [`Self::payload`], and every payload through [`Self::release`].
 pub trait Sink {
     type Frame: DerefMut<Target = [u8]>;
     /// The part of a frame that its copies have in common.
@@ -114,6 +114,19 @@ pub trait Sink {
 
     fn release(&mut self, payload: Self::Payload);
 
+    /// Sends a part of a frame to each of `receivers`, by the port and behind the header that
+    /// `address` gives for it.
+    #[inline(always)]
+    fn replicate<R, H: Header>(
+        &mut self,
+        frame: Self::Frame,
+        part: Range<usize>,
+        receivers: &[R],
+        address: impl Fn(&R) -> (PortId, H),
+    ) {
+        emit_each(self, frame, part, receivers, address);
+    }
+
     fn discard(&mut self, frame: Self::Frame);
 
     fn to_control(&mut self, port: PortId, subject: Subject, frame: Self::Frame);
@@ -124,7 +137,18 @@ pub trait Sink {
 
     fn count_received(&mut self, port: PortId, bytes: usize);
 
+    /// Of one or more frames.
+    fn count_all_received(&mut self, port: PortId, frames: usize, bytes: usize) {
+        self.count_received(port, bytes);
+        (1..frames).for_each(|_| self.count_received(port, 0));
+    }
+
     fn count_flow(&mut self, counter: CounterIndex, bytes: usize);
+
+    /// Of packets with `bytes` each.
+    fn count_all_of_flow(&mut self, counter: CounterIndex, packets: usize, bytes: usize) {
+        (0..packets).for_each(|_| self.count_flow(counter, bytes));
+    }
 
     /// A packet, or one copy of it, was lost.
     fn count_drop(&mut self, port: PortId, reason: DropReason);
@@ -139,4 +163,20 @@ pub trait Sink {
     fn turn(&self) -> usize {
         0
     }
+}
+
+/// [`Sink::replicate`], one [`Sink::emit`] at a time.
+#[inline(never)]
+pub fn emit_each<S: Sink + ?Sized, R, H: Header>(
+    sink: &mut S,
+    frame: S::Frame,
+    part: Range<usize>,
+    receivers: &[R],
+    address: impl Fn(&R) -> (PortId, H),
+) {
+    let mut payload = sink.payload(frame, part);
+    for (index, (port, header)) in receivers.iter().map(address).enumerate() {
+        sink.emit(port, &header, &mut payload, index + 1 == receivers.len());
+    }
+    sink.release(payload);
 }

@@ -1,5 +1,6 @@
 //! What each form of `device:` means to DPDK.
 
+use dpdk::DeviceInfo;
 use fanwire_config::Device;
 use fanwire_packet::ethernet;
 
@@ -15,6 +16,14 @@ const XDP_HEADROOM: usize = 256;
 const XDP_MAX_FRAME_BYTES: usize = 3584;
 /// Some drivers refuse smaller buffers.
 const MIN_FRAME_BYTES: usize = 2048;
+
+/// The shortest payload that a driver sends sooner from a shared buffer than from a copy.
+pub(crate) fn share_from(device: &DeviceInfo) -> usize {
+    match device.driver.as_str() {
+        _ if !device.sends_chains => usize::MAX,
+        _ => std::env::var("SHARE").map_or(256, |it| it.parse().unwrap()),
+    }
+}
 
 impl DeviceSpec {
     /// Arguments that create the device, or `None` for hardware.

@@ -3,9 +3,9 @@
 use dpdk::{DeviceSettings, Eal, EalOptions, Memory, Mempool, PoolSettings, ProbedDevice};
 use fanwire_config::{Dataplane, Device, Hugepages, Idle};
 use fanwire_packet::MacAddr;
-use fanwire_pipeline::Subject;
+use fanwire_pipeline::{BURST, Subject};
 
-use crate::lane::TX_BATCH;
+use crate::batch::TX_BATCH;
 use crate::mailboxes::{CONTROL_QUEUE, HANDOFF_QUEUE};
 use crate::{StartError, machine};
 
@@ -150,7 +150,7 @@ fn choose_memory(hugepages: Hugepages, needed: usize) -> Result<Memory, StartErr
 fn size_pools(specs: &[DeviceSpec], workers: usize) -> Vec<PoolSettings> {
     let held = |spec: &DeviceSpec| usize::from(spec.wanted_queues(workers)) * spec.buffers_held();
     let in_device_queues: usize = specs.iter().map(held).sum();
-    let in_one_worker = 3 * POOL_CACHE as usize + TX_BATCH * specs.len();
+    let in_one_worker = 3 * POOL_CACHE as usize + 2 * BURST + TX_BATCH * (specs.len() + 1);
     let between_workers = if workers > 1 { 2 * HANDOFF_QUEUE } else { 0 };
     let on_the_way_out = in_device_queues + workers * (in_one_worker + between_workers);
     let for_control = Subject::KINDS * CONTROL_QUEUE;

@@ -8,6 +8,7 @@ use dpdk::{Eal, Mempool, ThreadRegistration, TxQueue};
 use fanwire_config::{Device, Idle};
 use fanwire_pipeline::DeviceId;
 
+use crate::drivers::share_from;
 use crate::lane::{Exit, Lane};
 use crate::mailboxes::Mailboxes;
 use crate::sink::BufferSink;
@@ -17,7 +18,7 @@ use crate::{Hardware, OpenDevice};
 struct Output {
     /// Its own queue, or else the worker that sends for it.
     queue: Result<TxQueue, usize>,
-    sends_chains: bool,
+    share_from: usize,
 }
 
 /// All that moves to a worker's thread.
@@ -49,7 +50,7 @@ impl Launch {
                 }
                 None => Err(hardware.owner(number, index as u16 % device.dpdk.queues())),
             };
-            outputs.push(Output { queue, sends_chains: device.dpdk.info().sends_chains });
+            outputs.push(Output { queue, share_from: share_from(device.dpdk.info()) });
         }
         Ok(Self {
             index,
@@ -86,7 +87,7 @@ impl Launch {
         mailbox.thread.get_or_init(thread::current);
         let lanes = self.outputs.into_iter().map(|output| {
             let through = |owner: usize| Exit::Through(&mailboxes.workers[owner]);
-            Lane::new(output.queue.map_or_else(through, Exit::Queue), output.sends_chains)
+            Lane::new(output.queue.map_or_else(through, Exit::Queue), output.share_from)
         });
         let sink = BufferSink::new(mailboxes, mailbox, lanes.collect(), self.pool);
         Worker { index, mailboxes, sink, idle, hands_off }.run(&mut self.inputs);

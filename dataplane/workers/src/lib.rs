@@ -3,6 +3,7 @@
 //! [`Hardware`] starts DPDK and the devices. [`Workers`] runs the pipeline on them, and is the
 //! control thread's handle: snapshots and frames go in, control packets and counters come out.
 
+mod batch;
 mod counters;
 mod drivers;
 mod error;
@@ -12,6 +13,7 @@ mod lane;
 mod launch;
 mod machine;
 mod mailboxes;
+mod outbox;
 mod policer;
 mod sink;
 mod snapshots;

@@ -2,27 +2,22 @@
 
 use std::ops::{Deref, Range};
 use std::sync::LazyLock;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use arrayvec::ArrayVec;
-use crossbeam::queue::ArrayQueue;
-use dpdk::{Mbuf, Mempool, Outgoing, SharedMbuf};
+use dpdk::{Mbuf, Mempool, Outgoing, SharedMbuf, Stock};
 use fanwire_packet::{DropReason, PortId, copy_bytes};
-use fanwire_pipeline::{CounterIndex, DeviceId, Header, Sink, Subject};
+use fanwire_pipeline::{CounterIndex, Header, Sink, Subject, emit_each};
 
 use crate::Delivery;
 use crate::counters::Counters;
-use crate::lane::{Lane, TX_BATCH};
+use crate::lane::Lane;
 use crate::mailboxes::{Mailbox, Mailboxes};
+use crate::outbox::Outbox;
 use crate::policer::Policer;
 
-/// Buffers are allocated and freed this many at a time.
+/// Buffers are freed this many at a time.
 const BULK: usize = 64;
-/// A shorter payload is quicker to copy than to count references to.
-const SHARE_FROM_BYTES: usize = 256;
-/// Longer than a worker that shares its core waits for it.
-const WAIT_FOR_WORKER: Duration = Duration::from_millis(200);
 
 /// One for the process, since buckets outlive workers.
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -49,18 +44,14 @@ impl Deref for Payload {
 
 pub(crate) struct BufferSink<'a> {
     mailboxes: &'a Mailboxes,
-    mailbox: &'a Mailbox,
     counters: &'a Counters,
-    /// By device.
-    lanes: Vec<Lane<'a>>,
-    /// By port.
-    devices: Vec<DeviceId>,
-    pool: Mempool,
-    fresh: ArrayVec<Mbuf, BULK>,
+    pub outbox: Outbox<'a>,
+    /// Payloads shorter than its start are copied for every device, and from its end on shared.
+    copied_or_shared: Range<usize>,
+    stock: Stock,
     spent: ArrayVec<Outgoing, BULK>,
     policer: Policer,
     has_mail_for_control: bool,
-    turn: usize,
     epoch: Instant,
 }
 
@@ -72,72 +63,23 @@ impl<'a> BufferSink<'a> {
         pool: Mempool,
     ) -> Self {
         let devices = Vec::from_iter(mailboxes.tables.load().ports.iter().map(|(_, it)| it.device));
+        let thresholds = || lanes.iter().map(|lane| lane.share_from);
         Self {
             mailboxes,
-            mailbox,
             counters: &mailbox.counters,
-            lanes,
+            copied_or_shared: thresholds().min().unwrap_or(0)..thresholds().max().unwrap_or(0),
             policer: Policer::new(devices.len()),
-            devices,
-            pool,
-            fresh: ArrayVec::new(),
+            outbox: Outbox::new(mailbox, lanes, devices),
+            stock: Stock::new(pool),
             spent: ArrayVec::new(),
             has_mail_for_control: false,
-            turn: 0,
             epoch: *EPOCH,
         }
     }
 
-    #[inline(always)]
-    fn send(&mut self, port: PortId, frame: Outgoing) {
-        let device = self.devices[port.index()].index();
-        if self.lanes[device].push(port, frame) {
-            self.flush_lane(device);
-        }
-    }
-
-    /// Takes finished frames from another thread. Returns whether there were any.
-    pub(crate) fn send_from(&mut self, queue: &ArrayQueue<(PortId, Outgoing)>) -> bool {
-        let mut any = false;
-        for (port, frame) in std::iter::from_fn(|| queue.pop()).take(4 * TX_BATCH) {
-            self.send(port, frame);
-            any = true;
-        }
-        any
-    }
-
-    #[inline]
-    fn flush_lane(&mut self, device: usize) {
-        self.lanes[device].flush(self.counters);
-        if !self.lanes[device].is_empty() {
-            self.wait_or_drop(device);
-        }
-    }
-
-    /// A full device is not waited for, since that would hold up the other ports. A worker is:
-    /// it empties its queue as soon as it runs.
-    #[cold]
-    fn wait_or_drop(&mut self, device: usize) {
-        let give_up = Instant::now() + WAIT_FOR_WORKER;
-        while self.lanes[device].is_through_worker() && Instant::now() < give_up {
-            // That worker may be waiting for this one. These frames are all for our own queues.
-            self.send_from(&self.mailbox.to_send);
-            thread::yield_now();
-            self.lanes[device].flush(self.counters);
-            if self.lanes[device].is_empty() {
-                return;
-            }
-        }
-        self.lanes[device].drop_all(self.counters);
-        self.turn = self.turn.wrapping_add(1);
-    }
-
     /// Ends a burst: sends what waits, and frees what is spent.
     pub(crate) fn flush(&mut self) {
-        // Waiting on one lane may put frames in another that has had its turn.
-        while let Some(device) = self.lanes.iter().position(|lane| !lane.is_empty()) {
-            self.flush_lane(device);
-        }
+        self.outbox.flush();
         dpdk::free_all(&mut self.spent);
         if std::mem::take(&mut self.has_mail_for_control) {
             self.mailboxes.control_thread.unpark();
@@ -146,20 +88,94 @@ impl<'a> BufferSink<'a> {
 
     /// An idle worker holds no buffers, so that a pool's level shows any leak.
     pub(crate) fn return_buffers(&mut self) {
-        dpdk::free_all(&mut self.fresh);
+        self.stock.clear();
     }
 
     /// A new buffer with `header` and then `bytes`.
     #[inline(always)]
     fn build(&mut self, header: &impl Header, bytes: &[u8]) -> Option<Mbuf> {
-        if self.fresh.is_empty() {
-            self.pool.fill(&mut self.fresh);
-        }
-        let mut mbuf = self.fresh.pop()?;
-        let (front, back) = mbuf.resize(header.size() + bytes.len())?.split_at_mut(header.size());
+        let size = header.size();
+        let mut mbuf = self.stock.take(size + bytes.len())?;
+        let (front, back) = mbuf.split_at_mut(size);
         header.write(front);
         copy_bytes(back, bytes);
         Some(mbuf)
+    }
+
+    #[inline(always)]
+    fn send(&mut self, port: PortId, frame: Option<Outgoing>) {
+        match frame {
+            Some(frame) => {
+                let length = frame.size();
+                self.outbox.send(port, frame, length);
+            }
+            None => self.count_drop(port, DropReason::NoBuffer),
+        }
+    }
+
+    /// The received buffer itself, if there is room before the payload.
+    #[inline(always)]
+    fn send_in_place(
+        &mut self,
+        port: PortId,
+        header: &impl Header,
+        mut frame: Mbuf,
+        part: Range<usize>,
+    ) {
+        let size = header.size();
+        if let Some(room) = frame.rewrap(size, part.clone()) {
+            header.write(room);
+            self.outbox.send(port, frame.into(), size + (part.end - part.start));
+        } else {
+            std::hint::cold_path();
+            self.emit_bytes(port, header, &frame[part]);
+            self.discard(frame);
+        }
+    }
+
+    /// Each receiver gets a copy of the payload, and the last one the received buffer.
+    #[inline(never)]
+    fn copy<R, H: Header>(
+        &mut self,
+        frame: Mbuf,
+        part: Range<usize>,
+        receivers: &[R],
+        address: impl Fn(&R) -> (PortId, H),
+    ) {
+        let Some((last, others)) = receivers.split_last() else { return self.discard(frame) };
+        let payload = &frame[part.clone()];
+        for receiver in others {
+            let (port, header) = address(receiver);
+            self.emit_bytes(port, &header, payload);
+        }
+        let (port, header) = address(last);
+        self.send_in_place(port, &header, frame, part);
+    }
+
+    /// Each receiver gets a private header, and a reference to the payload.
+    #[inline(never)]
+    fn share<R, H: Header>(
+        &mut self,
+        mut frame: Mbuf,
+        part: Range<usize>,
+        receivers: &[R],
+        address: impl Fn(&R) -> (PortId, H),
+    ) {
+        let Some((last, others)) = receivers.split_last() else { return self.discard(frame) };
+        let whole = 0..part.len();
+        frame.narrow(part);
+        let mut payload = match frame.share_with(others.len()) {
+            Ok(payload) => payload,
+            Err(frame) => return self.copy(frame, whole, receivers, address),
+        };
+        for receiver in others {
+            let (port, header) = address(receiver);
+            let frame = self.build(&header, &[]).and_then(|it| payload.chain(it).ok());
+            self.send(port, frame);
+        }
+        let (port, header) = address(last);
+        let frame = self.build(&header, &[]).and_then(|it| payload.chain_last(it).ok());
+        self.send(port, frame);
     }
 
     #[inline(always)]
@@ -188,17 +204,6 @@ impl<'a> BufferSink<'a> {
     }
 }
 
-/// The received buffer itself, if there is room before the payload.
-#[inline(always)]
-fn in_place(header: &impl Header, payload: &mut Payload) -> Option<Outgoing> {
-    let Payload::Unique(mbuf) = payload else { return None };
-    header.write(mbuf.prepend(header.size())?);
-    match std::mem::replace(payload, Payload::Gone) {
-        Payload::Unique(mbuf) => Some(mbuf.into()),
-        _ => None,
-    }
-}
-
 impl Sink for BufferSink<'_> {
     type Frame = Mbuf;
     type Payload = Payload;
@@ -211,26 +216,50 @@ impl Sink for BufferSink<'_> {
 
     #[inline(always)]
     fn emit(&mut self, port: PortId, header: &impl Header, payload: &mut Payload, last: bool) {
-        let mut frame = if last { in_place(header, payload) } else { None };
-        if frame.is_none()
-            && payload.len() >= SHARE_FROM_BYTES
-            && self.lanes[self.devices[port.index()].index()].sends_chains
+        if last
+            && matches!(payload, Payload::Unique(_))
+            && let Payload::Unique(frame) = std::mem::replace(payload, Payload::Gone)
         {
-            frame = self.chain(header, payload);
+            let whole = 0..frame.len();
+            self.send_in_place(port, header, frame, whole);
+        } else if payload.len() >= self.outbox.lane(port).share_from
+            && let Some(frame) = self.chain(header, payload)
+        {
+            self.send(port, Some(frame));
+        } else {
+            self.emit_bytes(port, header, payload);
         }
-        if frame.is_none() {
-            frame = self.build(header, payload).map(Outgoing::from);
-        }
-        match frame {
-            Some(frame) => self.send(port, frame),
+    }
+
+    #[inline(always)]
+    fn emit_bytes(&mut self, port: PortId, header: &impl Header, bytes: &[u8]) {
+        let length = header.size() + bytes.len();
+        match self.build(header, bytes) {
+            Some(frame) => self.outbox.send(port, frame.into(), length),
             None => self.count_drop(port, DropReason::NoBuffer),
         }
     }
 
-    fn emit_bytes(&mut self, port: PortId, header: &impl Header, bytes: &[u8]) {
-        match self.build(header, bytes) {
-            Some(frame) => self.send(port, frame.into()),
-            None => self.count_drop(port, DropReason::NoBuffer),
+    #[inline(always)]
+    fn replicate<R, H: Header>(
+        &mut self,
+        frame: Mbuf,
+        part: Range<usize>,
+        receivers: &[R],
+        address: impl Fn(&R) -> (PortId, H),
+    ) {
+        match receivers {
+            [only] => {
+                let (port, header) = address(only);
+                self.send_in_place(port, &header, frame, part);
+            }
+            _ if part.len() < self.copied_or_shared.start => {
+                self.copy(frame, part, receivers, address)
+            }
+            _ if part.len() >= self.copied_or_shared.end => {
+                self.share(frame, part, receivers, address)
+            }
+            _ => emit_each(self, frame, part, receivers, address),
         }
     }
 
@@ -273,9 +302,19 @@ impl Sink for BufferSink<'_> {
     }
 
     #[inline(always)]
+    fn count_all_received(&mut self, port: PortId, frames: usize, bytes: usize) {
+        self.counters.port(port).received.add(frames, bytes);
+    }
+
+    #[inline(always)]
     fn count_flow(&mut self, counter: CounterIndex, bytes: usize) {
+        self.count_all_of_flow(counter, 1, bytes);
+    }
+
+    #[inline(always)]
+    fn count_all_of_flow(&mut self, counter: CounterIndex, packets: usize, bytes: usize) {
         if let Some(flow) = self.counters.flow(counter) {
-            flow.add(1, bytes);
+            flow.add(packets, packets * bytes);
         }
     }
 
@@ -295,6 +334,6 @@ impl Sink for BufferSink<'_> {
 
     #[inline(always)]
     fn turn(&self) -> usize {
-        self.turn
+        self.outbox.turn
     }
 }

@@ -99,7 +99,7 @@ impl<'a> Worker<'a> {
 
     /// Returns whether there was anything to send.
     fn send_all(&mut self, queue: &ArrayQueue<(PortId, Outgoing)>) -> bool {
-        let any = !queue.is_empty() && self.sink.send_from(queue);
+        let any = !queue.is_empty() && self.sink.outbox.send_from(queue);
         if any {
             self.sink.flush();
         }

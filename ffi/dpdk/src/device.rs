@@ -69,6 +69,7 @@ pub struct ProbedDevice {
     info: DeviceInfo,
     claimed_max_mtu: u16,
     hashes: u64,
+    tx_offloads: u64,
 }
 
 impl ProbedDevice {
@@ -109,15 +110,22 @@ impl ProbedDevice {
         taken.push(name.to_owned());
         let claimed_max_mtu = claimed_max_mtu(&raw);
         let hashes = raw.flow_type_rss_offloads;
+        let tx_offloads = raw.tx_offload_capa & sys::FANWIRE_TX_MULTI_SEGS;
         let info = DeviceInfo {
             mac: mac.addr_bytes,
             max_queues: raw.max_rx_queues.min(raw.max_tx_queues),
             max_mtu: if quirks::understates_mtu(&driver) { u16::MAX } else { claimed_max_mtu },
-            sends_chains: raw.tx_offload_capa & sys::FANWIRE_TX_MULTI_SEGS != 0,
+            sends_chains: tx_offloads != 0 || quirks::sends_chains_unasked(&driver),
             hashes_ip: hashes & sys::FANWIRE_RSS_IP != 0,
             driver,
         };
-        Ok(Self { port: Port { id, made_promiscuous: false }, info, claimed_max_mtu, hashes })
+        Ok(Self {
+            port: Port { id, made_promiscuous: false },
+            info,
+            claimed_max_mtu,
+            hashes,
+            tx_offloads,
+        })
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -138,9 +146,7 @@ impl ProbedDevice {
         let understated =
             settings.mtu > self.claimed_max_mtu && quirks::understates_mtu(&self.info.driver);
         conf.rxmode.mtu = if understated { STANDARD_MTU } else { settings.mtu }.into();
-        if self.info.sends_chains {
-            conf.txmode.offloads = sys::FANWIRE_TX_MULTI_SEGS;
-        }
+        conf.txmode.offloads = self.tx_offloads;
         if settings.queues > 1 && self.info.hashes_ip {
             let ports = if settings.hash_udp_ports { sys::FANWIRE_RSS_UDP } else { 0 };
             conf.rxmode.mq_mode = sys::RTE_ETH_MQ_RX_RSS;

@@ -12,6 +12,7 @@ mod mbuf;
 mod mempool;
 mod queue;
 mod quirks;
+mod stock;
 
 pub use channels::kernel_receive_queues;
 pub use device::{Device, DeviceInfo, DeviceSettings, ProbedDevice};
@@ -20,3 +21,4 @@ pub use error::Error;
 pub use mbuf::{Buffer, HEADROOM, Mbuf, Outgoing, SharedMbuf, free_all, prefetch};
 pub use mempool::{Mempool, PoolSettings};
 pub use queue::{RxQueue, TxQueue};
+pub use stock::Stock;

@@ -99,6 +99,23 @@ pub fn prefetch<T: ?Sized>(address: &T) {
 pub struct Mbuf(Reference);
 
 impl Mbuf {
+    /// Sets only the fields that a driver reads to send it. A pool keeps the rest of its buffers
+    /// as they need to be: one segment, with one reference.
+    ///
+    /// # Safety
+    /// `raw` has just been taken from a pool whose buffers hold `length` bytes after the headroom.
+    #[inline(always)]
+    pub(crate) unsafe fn from_pool(raw: NonNull<sys::rte_mbuf>, length: usize) -> Self {
+        let mut mbuf = Self(Reference(raw));
+        // SAFETY: the mbuf is ours alone, and the caller vouches for the length.
+        unsafe {
+            *mbuf.0.data_off() = HEADROOM as u16;
+            *mbuf.0.ol_flags() = 0;
+            mbuf.set_len(length);
+        }
+        mbuf
+    }
+
     /// Whether a driver spread a frame that was too long over several buffers.
     #[inline]
     pub fn is_chained(&self) -> bool {
@@ -134,13 +151,23 @@ impl Mbuf {
     /// Extends the data at the front, and returns the new bytes.
     #[inline]
     pub fn prepend(&mut self, length: usize) -> Option<&mut [u8]> {
-        // SAFETY: the mbuf is ours alone, and the data grows only into its own headroom.
+        self.rewrap(length, 0..self.len())
+    }
+
+    /// Keeps a part of the data behind `length` new bytes, and returns those. Changes nothing if
+    /// there is no room for them, or no such part.
+    #[inline(always)]
+    pub fn rewrap(&mut self, length: usize, keep: Range<usize>) -> Option<&mut [u8]> {
+        let kept = self.get(keep.clone())?.len();
+        // SAFETY: the mbuf is ours alone. The data ends within the old, and starts in the buffer.
         unsafe {
-            *self.0.data_off() = usize::from(*self.0.data_off()).checked_sub(length)? as u16;
-            self.set_len(self.len() + length);
+            let start = (usize::from(*self.0.data_off()) + keep.start).checked_sub(length)?;
+            let front = (*self.0.buf_addr()).add(start);
+            *self.0.data_off() = start as u16;
+            self.set_len(kept + length);
             // vhost marks what it receives with transmit offloads, for headers that have now moved.
             *self.0.ol_flags() &= sys::FANWIRE_MBUF_ATTACHED;
-            Some(slice::from_raw_parts_mut(self.0.data().cast(), length))
+            Some(slice::from_raw_parts_mut(front, length))
         }
     }
 
@@ -159,12 +186,20 @@ impl Mbuf {
     /// mbuf is given back.
     #[inline]
     pub fn share(self) -> Result<SharedMbuf, Self> {
-        if self.is_chained() {
+        self.share_with(CREDIT.into())
+    }
+
+    /// As [`Self::share`], for `others` calls of [`SharedMbuf::chain`]. If all are made, and then
+    /// [`SharedMbuf::chain_last`], it takes no atomic operation.
+    #[inline]
+    pub fn share_with(self, others: usize) -> Result<SharedMbuf, Self> {
+        if self.is_chained() || others > CREDIT.into() {
             return Err(self);
         }
+        let credit = others as u16;
         // SAFETY: the mbuf is ours alone until the first `chain`.
-        unsafe { *self.0.refcnt() = 1 + CREDIT };
-        Ok(SharedMbuf { reference: self.0, credit: CREDIT })
+        unsafe { *self.0.refcnt() = 1 + credit };
+        Ok(SharedMbuf { reference: self.0, credit })
     }
 }
 
@@ -215,6 +250,18 @@ impl SharedMbuf {
         Ok(Outgoing(header.0))
     }
 
+    /// As [`Self::chain`], with our own reference.
+    #[inline]
+    pub fn chain_last(self, header: Mbuf) -> Result<Outgoing, Mbuf> {
+        if header.is_chained() {
+            return Err(header);
+        }
+        let mut this = ManuallyDrop::new(self);
+        this.return_credit();
+        this.credit = 1;
+        this.chain(header)
+    }
+
     /// This payload as a whole frame, any number of times. `None` while too many frames have it.
     #[inline]
     pub fn repeat(&mut self) -> Option<Outgoing> {
@@ -237,7 +284,9 @@ impl SharedMbuf {
 
     #[inline]
     fn return_credit(&mut self) {
-        self.count().fetch_sub(self.credit, Ordering::AcqRel);
+        if self.credit > 0 {
+            self.count().fetch_sub(self.credit, Ordering::AcqRel);
+        }
     }
 
     #[inline]

@@ -16,6 +16,11 @@ pub(crate) fn understates_mtu(driver: &str) -> bool {
     matches!(driver, "net_tap" | "net_af_packet" | "net_memif")
 }
 
+/// These drivers take a frame in several buffers, though they do not offer it.
+pub(crate) fn sends_chains_unasked(driver: &str) -> bool {
+    driver == "net_null"
+}
+
 /// net_tap has the kernel raise a real-time signal for every frame, which interrupts some other
 /// thread each time and, once the signal queue overflows, kills the process with SIGIO. If it finds
 /// no signal free, it polls as other drivers do.

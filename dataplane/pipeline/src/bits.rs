@@ -1,0 +1,84 @@
+//! BitStrings whose length is known to the compiler, and the headers that carry them.
+
+use std::array;
+
+use fanwire_packet::bier::{self, BierHeader};
+
+use crate::Header;
+use crate::bift::Hop;
+
+/// A BitString on the stack, in the word order of [`fanwire_packet::BitString`].
+#[derive(Clone, Copy)]
+pub(crate) struct Bits<const WORDS: usize>(pub [u64; WORDS]);
+
+impl<const WORDS: usize> Bits<WORDS> {
+    pub(crate) const EMPTY: Self = Self([0; WORDS]);
+
+    #[inline(always)]
+    pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
+        let words: &[[u8; 8]; WORDS] = bytes.as_chunks().0.first_chunk()?;
+        Some(Self(array::from_fn(|index| u64::from_le_bytes(words[index]))))
+    }
+
+    /// Empty if `words` is short, which no table of this length is.
+    #[inline(always)]
+    pub(crate) fn of(words: &[u64]) -> Self {
+        words.first_chunk().map_or(Self::EMPTY, |words| Self(*words))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn equals(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).fold(0, |any, (a, b)| any | a ^ b) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn only(position: u16) -> Self {
+        let position = usize::from(position);
+        Self(array::from_fn(|word| u64::from(word == position / 64) << (position % 64)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn without(mut self, position: Option<u16>) -> Self {
+        if let Some(bit) = position.map(Self::only) {
+            self.keep(|word| !bit.0[word]);
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub(crate) fn keep(&mut self, keep: impl Fn(usize) -> u64) {
+        self.0 = array::from_fn(|word| self.0[word] & keep(word));
+    }
+}
+
+/// All that precedes the payload on a BIER link.
+pub(crate) struct BierHeaders<'a, const WORDS: usize> {
+    pub hop: &'a Hop,
+    /// But for the hop's BIFT-id.
+    pub fixed: BierHeader,
+    pub bits: &'a Bits<WORDS>,
+    pub mask: &'a [u64; WORDS],
+}
+
+impl<const WORDS: usize> Header for BierHeaders<'_, WORDS> {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.hop.link.size() + bier::HEADER_LEN + WORDS * 8
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut [u8]) {
+        // All is read before anything is written, or the compiler would not use vectors.
+        let masked: [_; WORDS] =
+            array::from_fn(|word| (self.bits.0[word] & self.mask[word]).to_le_bytes());
+        let fixed = self.fixed.with_bift_id(self.hop.bift_id).to_bytes();
+        let out = &mut self.hop.link.write(out)[..bier::HEADER_LEN + WORDS * 8];
+        out[..bier::HEADER_LEN].copy_from_slice(&fixed);
+        out[bier::HEADER_LEN..].copy_from_slice(masked.as_flattened());
+    }
+}
