@@ -149,6 +149,11 @@ impl Feed {
         Self { position: self.order.len() * queue / queues, ..self.clone() }
     }
 
+    /// Any run of this many packets has every flow.
+    pub(crate) fn period(&self) -> usize {
+        self.order.len()
+    }
+
     #[inline]
     pub(crate) fn fill(&mut self, burst: &mut [Mbuf]) {
         let (mut position, mut id) = (self.position, self.id);

@@ -1,17 +1,25 @@
-//! Benchmarks of the real workers, each in turn with a bare loop on the same null ports.
+//! Benchmarks of the real workers: their rate in turn with a bare loop on the same null ports, how
+//! they scale, and their latency.
 
 mod bare_loop;
 mod case;
+pub mod chart;
+mod control;
 mod feed;
+pub mod latency;
 mod null_ports;
 mod rig;
 mod slices;
 mod statistics;
+pub mod suites;
+mod summary;
+pub mod targets;
 
 pub use case::{Case, Role, Workload};
 pub use fanwire_packet::BitStringLength;
-pub use rig::{BurstTimes, Effort, Forwarding, Measurement, Rig};
-pub use statistics::geometric_mean;
+pub use rig::{BurstTimes, Effort, Forwarding, Measurement, Rig, cores_allowed};
+pub use statistics::{Spread, geometric_mean};
+pub use summary::Summary;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -39,6 +39,8 @@ pub(crate) struct NullPorts {
     cores: Vec<usize>,
     /// By queue.
     taps: Vec<Arc<Tap>>,
+    /// What the first worker sends by the input device, while that is being recorded.
+    sent_back: Arc<Mutex<Option<Vec<Vec<u8>>>>>,
 }
 
 impl NullPorts {
@@ -49,12 +51,20 @@ impl NullPorts {
         hardware.cores.truncate(1);
         hardware.keep_off_workers_cores();
         let taps = cores.iter().map(|_| Arc::default()).collect();
-        let ports = Self { hardware, cores, taps };
+        let ports = Self { hardware, cores, taps, sent_back: Arc::default() };
         for (queue, tap) in (0..).zip(&ports.taps) {
             let (mut rx, mut tx) = ports.queues(queue)?;
             rx.on_receive(filler(Arc::clone(tap)))?;
             tx.on_transmit(sampler(Arc::clone(tap)))?;
         }
+        let sent_back = Arc::clone(&ports.sent_back);
+        ports.hardware.devices[0].dpdk.tx_queue(0).ok_or_else(in_use)?.on_transmit(
+            move |batch| {
+                if let Some(frames) = &mut *lock(&sent_back) {
+                    frames.extend(batch.iter().map(Outgoing::to_vec));
+                }
+            },
+        )?;
         Ok(ports)
     }
 
@@ -68,7 +78,7 @@ impl NullPorts {
     pub(crate) fn queues(&self, queue: u16) -> Result<(RxQueue, TxQueue), Error> {
         let devices = &self.hardware.devices;
         let queues = devices[0].dpdk.rx_queue(queue).zip(devices[1].dpdk.tx_queue(queue));
-        queues.ok_or_else(|| Error::Ports("their queues are in use".into()))
+        queues.ok_or_else(in_use)
     }
 
     pub(crate) fn set_feed(&self, feed: &Feed) {
@@ -85,6 +95,13 @@ impl NullPorts {
         tap.has_new_input.store(true, Relaxed);
     }
 
+    /// Every frame that the first worker sends by the input device while `wait` runs.
+    pub(crate) fn record_sent_back(&self, wait: impl FnOnce()) -> Vec<Vec<u8>> {
+        *lock(&self.sent_back) = Some(Vec::new());
+        wait();
+        lock(&self.sent_back).take().unwrap_or_default()
+    }
+
     pub(crate) fn take_samples(&self) -> Vec<Vec<u8>> {
         let take = |tap: &Arc<Tap>| {
             let samples = std::mem::take(&mut *lock(&tap.samples));
@@ -95,8 +112,15 @@ impl NullPorts {
     }
 }
 
-/// `devices` are DPDK's arguments for the input and the output.
-pub(crate) fn open_hardware(cores: Vec<usize>, devices: [String; 2]) -> Result<Hardware, Error> {
+pub(crate) fn in_use() -> Error {
+    Error::Ports("their queues are in use".into())
+}
+
+/// `devices` are DPDK's arguments, those for the input and the output first.
+pub(crate) fn open_hardware<const N: usize>(
+    cores: Vec<usize>,
+    devices: [String; N],
+) -> Result<Hardware, Error> {
     let specs = devices.map(|device| DeviceSpec {
         device: Device::Vdev(device),
         mtu: MTU,

@@ -21,6 +21,8 @@ pub struct Effort {
 impl Effort {
     pub const QUICK: Self = Self { slices: 7, slice: Duration::from_millis(100) };
     pub const FULL: Self = Self { slices: 9, slice: Duration::from_millis(200) };
+    /// For each of several starts.
+    pub const REPEATED: Self = Self { slices: 5, slice: Duration::from_millis(80) };
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,6 +105,11 @@ impl Rig {
         };
         Ok(Forwarding { measurement, flows: workload.flows, workers: workload.workers })
     }
+}
+
+/// How many cores this thread may use. A rig, once open, keeps it off the first worker's.
+pub fn cores_allowed() -> usize {
+    core_affinity::get_core_ids().map_or(1, |cores| cores.len())
 }
 
 /// `first`, and then the last ones allowed.

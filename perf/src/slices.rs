@@ -34,9 +34,7 @@ pub(crate) struct Contender {
 
 impl Contender {
     pub(crate) fn new(workload: Workload) -> Result<Self, Error> {
-        let router = workload.scenario()?.router(Instant::now());
-        let tables = router.map_err(|cause| workload.impossible(cause))?.tables().clone();
-        Self::with_tables(workload, tables)
+        Self::with_tables(workload, workload.router(Instant::now())?.tables().clone())
     }
 
     pub(crate) fn with_tables(workload: Workload, tables: Tables) -> Result<Self, Error> {

@@ -1,6 +1,21 @@
 //! What is made of several measurements.
 
 use hdrhistogram::Histogram;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Spread {
+    pub min: f64,
+    pub max: f64,
+}
+
+impl FromIterator<f64> for Spread {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let empty = Self { min: f64::INFINITY, max: f64::NEG_INFINITY };
+        let widen = |it: Self, value: f64| Self { min: it.min.min(value), max: it.max.max(value) };
+        values.into_iter().fold(empty, widen)
+    }
+}
 
 /// For any times, to three digits.
 pub(crate) fn histogram() -> Histogram<u64> {

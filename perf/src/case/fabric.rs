@@ -2,7 +2,7 @@
 
 use fanwire_packet::bier::{self, BierHeader, Encapsulation};
 use fanwire_packet::ethernet::Ethernet;
-use fanwire_packet::{BfrId, BitString, PortId};
+use fanwire_packet::{BfrId, BitString};
 use fanwire_pipeline::Subject;
 
 use super::*;
@@ -19,6 +19,8 @@ const ACCESS: &str = "role: access, querier: {interval: 30000s, last-member: 100
 pub(super) struct InFabric {
     pub workload: Workload,
     pub bits: BitStringLength,
+    /// Whether there is one more access port, on the input device, which has joined nothing.
+    pub has_viewer: bool,
 }
 
 impl Scenario for InFabric {
@@ -114,9 +116,11 @@ impl InFabric {
                 format!("bfr-id: {own}, static: {{neighbors: [{neighbors}], flows: [{flows}]}}"),
             )
         };
-        let bits = self.bits;
+        let viewer = port("viewer", INPUT, &format!("{ACCESS}, vlan: {VIEWER_VLAN}"));
+        let ports = [input, outputs].into_iter().chain(self.has_viewer.then_some(viewer));
+        let (ports, bits) = (Vec::from_iter(ports).join(", "), self.bits);
         format!(
-            "ports: [{input}, {outputs}], bier: {{bitstring-length: {bits}, first-label: {OWN_LABEL}, {table}}}"
+            "ports: [{ports}], bier: {{bitstring-length: {bits}, first-label: {OWN_LABEL}, {table}}}"
         )
     }
 

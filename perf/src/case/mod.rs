@@ -11,7 +11,7 @@ use std::time::Instant;
 use fanwire_listeners::{Family, Igmp, Message, Record, RecordKind};
 use fanwire_packet::ethernet::{self, LinkHeader};
 use fanwire_packet::ipv4::{self, Ipv4Header};
-use fanwire_packet::{BitStringLength, MacAddr, VlanId, checksum, udp};
+use fanwire_packet::{BitStringLength, MacAddr, PortId, VlanId, checksum, udp};
 use fanwire_pipeline::Traffic;
 use fanwire_router::{Output, Router, Seeds};
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,7 @@ use crate::null_ports::MTU;
 /// Of flow 0. The other flows' follow.
 pub(crate) const SOURCE: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 2);
 pub(crate) const GROUP: Ipv4Addr = Ipv4Addr::new(239, 1, 1, 1);
+pub(crate) const VIEWER_VLAN: u16 = 4_000;
 const PORT_MAC: MacAddr = MacAddr([2, 0, 0, 0, 0, 1]);
 const PEER_MAC: MacAddr = MacAddr([2, 0, 0, 0, 0, 2]);
 const TTL: u8 = 64;
@@ -74,6 +75,14 @@ pub struct Case {
     pub bits: Option<BitStringLength>,
 }
 
+impl Case {
+    /// With the default BitString, if the role has one.
+    pub fn new(role: Role, fan_out: u16, packet_bytes: u16) -> Self {
+        let bits = role.uses_bier().then_some(BitStringLength::DEFAULT);
+        Self { role, fan_out, packet_bytes, bits }
+    }
+}
+
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-x{}-{}B", self.role.name(), self.fan_out, self.packet_bytes)?;
@@ -110,7 +119,7 @@ impl fmt::Display for Workload {
 }
 
 /// A workload in one of the two jobs. Receivers are counted from 1.
-pub(crate) trait Scenario {
+pub(crate) trait Scenario: Send {
     /// As a gateway has it after reading its configuration and hearing its neighbours.
     fn router(&self, now: Instant) -> Result<Router, String>;
     /// The frame that a packet arrives in.
@@ -149,11 +158,24 @@ impl Workload {
                 format!("flows times fan-out is more than {MAX_MEMBERSHIPS} memberships")
             }
             Some(bits) if role.uses_bier() && fan_out <= bits.bits() => {
-                return Ok(Box::new(InFabric { workload: *self, bits }));
+                return Ok(Box::new(InFabric { workload: *self, bits, has_viewer: false }));
             }
             None if !role.uses_bier() => return Ok(Box::new(InOverlay(*self))),
             _ => "exactly the BIER roles need a BitString, with a bit for each copy".into(),
         }))
+    }
+
+    pub(crate) fn router(&self, now: Instant) -> Result<Router, Error> {
+        self.scenario()?.router(now).map_err(|cause| self.impossible(cause))
+    }
+
+    /// An egress's router with one more access port, on [`VIEWER_VLAN`] of the input device.
+    pub(crate) fn router_with_viewer(&self, now: Instant) -> Result<(Router, PortId), Error> {
+        self.check()?;
+        let bits = self.case.bits.filter(|_| self.case.role == Role::Egress);
+        let bits = bits.ok_or_else(|| self.impossible("only an egress has viewers".into()))?;
+        let router = InFabric { workload: *self, bits, has_viewer: true }.router(now);
+        Ok((router.map_err(|cause| self.impossible(cause))?, PortId(self.case.fan_out + 1)))
     }
 
     pub(crate) fn impossible(&self, cause: String) -> Error {
@@ -191,7 +213,7 @@ impl Workload {
         self.flows.min(1 << self.group_bits())
     }
 
-    fn group(&self, flow: u32) -> Ipv4Addr {
+    pub(crate) fn group(&self, flow: u32) -> Ipv4Addr {
         after(GROUP, flow % (1 << self.group_bits()))
     }
 
@@ -204,7 +226,7 @@ impl Workload {
     }
 
     /// The inverse of [`Self::ip_packet`], for a frame that ends with one.
-    fn packet_in(&self, frame: &[u8]) -> Option<Packet> {
+    pub(crate) fn packet_in(&self, frame: &[u8]) -> Option<Packet> {
         let packet = &frame[frame.len().checked_sub(self.case.packet_bytes.into())?..];
         let header = Ipv4Header::parse(packet).ok()?;
         let source = header.source().to_bits().wrapping_sub(SOURCE.to_bits());
@@ -254,7 +276,7 @@ fn router(keys: &str, now: Instant) -> Result<Router, String> {
 }
 
 /// Has a router publish what it has heard, and fails if it refused any of that.
-fn settle(router: &mut Router, now: Instant) -> Result<(), String> {
+pub(crate) fn settle(router: &mut Router, now: Instant) -> Result<(), String> {
     router.advance(now, &|_| Traffic::default());
     while let Some(output) = router.poll_output() {
         if let Output::Drop(_, reason) = output {
@@ -281,10 +303,7 @@ pub(crate) mod tests {
     use super::*;
 
     pub(crate) fn each_role(flows: u32) -> [Workload; 5] {
-        Role::ALL.map(|role| {
-            let bits = role.uses_bier().then_some(BitStringLength::DEFAULT);
-            Workload { case: Case { role, fan_out: 4, packet_bytes: 64, bits }, flows, workers: 1 }
-        })
+        Role::ALL.map(|role| Workload { case: Case::new(role, 4, 64), flows, workers: 1 })
     }
 
     #[test]

@@ -6,7 +6,7 @@ use fanwire_api::state::{
 use fanwire_packet::arp::Arp;
 use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::ipv4::Ipv4Packet;
-use fanwire_packet::{PortId, RateLimit, Table, Vni, vxlan};
+use fanwire_packet::{RateLimit, Table, Vni, vxlan};
 use fanwire_pipeline::Subject;
 
 use super::*;
