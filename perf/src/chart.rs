@@ -8,11 +8,11 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::{Role, Summary};
 
-const WIDTH: u32 = 860;
+const BARS_WIDTH: u32 = 640;
 const ROW_HEIGHT: u32 = 28;
 /// For the title and the axis.
 const FRAME_HEIGHT: u32 = 110;
-const NAMES_WIDTH: u32 = 270;
+const LETTER_WIDTH: u32 = 7;
 const FONT: &str = "sans-serif";
 const WORKERS: RGBColor = RGBColor(0x1f, 0x6f, 0xb5);
 const BARE_LOOP: RGBColor = RGBColor(0xd0, 0xd4, 0xd9);
@@ -25,9 +25,19 @@ pub fn of_role(role: Role, cases: &[Summary]) -> io::Result<Option<String>> {
     }
     let (mut svg, height) = (String::new(), FRAME_HEIGHT + ROW_HEIGHT * rows.len() as u32);
     let title = format!("{}: Fanwire (blue), the bare loop (grey) and their ratio", role.name());
-    draw(SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area(), &title, &rows)
-        .map_err(io::Error::other)?;
+    draw(
+        SVGBackend::with_string(&mut svg, (names_width(&rows) + BARS_WIDTH, height))
+            .into_drawing_area(),
+        &title,
+        &rows,
+    )
+    .map_err(io::Error::other)?;
     Ok(Some(svg))
+}
+
+fn names_width(rows: &[&Summary]) -> u32 {
+    let letters = rows.iter().map(|row| row.median.measurement.name.len()).max();
+    LETTER_WIDTH * letters.unwrap_or(0) as u32
 }
 
 fn draw(
@@ -44,7 +54,7 @@ fn draw(
         .caption(title, (FONT, 20))
         .margin(14)
         .x_label_area_size(48)
-        .y_label_area_size(NAMES_WIDTH)
+        .y_label_area_size(names_width(rows))
         .build_cartesian_2d(0.0..longest * 1.1, rows.len() as f64..0.0)?;
     chart
         .configure_mesh()

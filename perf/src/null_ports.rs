@@ -146,10 +146,11 @@ fn filler(tap: Arc<Tap>) -> impl FnMut(&mut [Mbuf]) {
 }
 
 fn sampler(tap: Arc<Tap>) -> impl FnMut(&[Outgoing]) {
-    let mut batches = CachePadded::new(0);
+    let mut batches = CachePadded::new(0_usize);
     move |batch| {
         *batches += 1;
-        let is_due = *batches % SAMPLE_ONE_BATCH_IN == 0 || tap.has_no_samples.load(Relaxed);
+        let is_due =
+            batches.is_multiple_of(SAMPLE_ONE_BATCH_IN) || tap.has_no_samples.load(Relaxed);
         if is_due && !batch.is_empty() {
             tap.has_no_samples.store(false, Relaxed);
             let mut samples = lock(&tap.samples);

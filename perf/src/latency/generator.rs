@@ -10,13 +10,15 @@ use fanwire_packet::DropReason;
 use fanwire_pipeline::BURST;
 use fanwire_workers::Workers;
 
-use super::memif_ports::MemifPorts;
+use super::memif_ports::{MemifPorts, RING_FRAMES};
 use super::trial::{Journey, Schedule, Trial};
 use crate::Error;
-use crate::slices::{Contender, PATIENCE};
+use crate::slices::{Contender, PATIENCE, WARM_UP};
 
 /// A prime, so that the samples move through the receivers.
 const SAMPLE_ONE_COPY_IN: u64 = 4_099;
+/// In packets a second.
+const WARM_UP_RATE: f64 = 200_000.0;
 /// Where an IP header has its identification.
 const ID_OFFSET: usize = 4;
 /// After the last packet, the sink does nothing but poll for this long.
@@ -36,7 +38,7 @@ pub(super) struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
-    /// Starts the worker too.
+    /// Starts the worker too, and warms both up.
     pub(super) fn start(
         ports: &'a mut MemifPorts,
         contender: &'a mut Contender,
@@ -46,7 +48,7 @@ impl<'a> Generator<'a> {
         let (tx, mut rx) = ports.generator_queues()?;
         // A memif client offers its buffers only when it polls.
         rx.receive(&mut ArrayVec::<_, BURST>::new());
-        Ok(Self {
+        let mut generator = Self {
             workers: Workers::start(&ports.hardware, contender.tables.clone())?,
             trial: Trial { fan_out: contender.workload.case.fan_out, ..Trial::default() },
             contender,
@@ -56,7 +58,19 @@ impl<'a> Generator<'a> {
             start: Instant::now(),
             copies: 0,
             samples: Vec::new(),
-        })
+        };
+        generator.warm_up()?;
+        Ok(generator)
+    }
+
+    /// Goes round the rings, whose pages the kernel backs only when they are first written.
+    fn warm_up(&mut self) -> Result<(), Error> {
+        let mut accepted = 0;
+        let start = Instant::now();
+        while accepted < 2 * RING_FRAMES && start.elapsed() < PATIENCE {
+            accepted += self.offer(Schedule::steady(WARM_UP_RATE, WARM_UP))?.journeys.len();
+        }
+        Ok(())
     }
 
     /// Returns once every copy has arrived or been counted as dropped.

@@ -122,6 +122,7 @@ impl Membership {
             }
         });
         self.viewer.is_active.store(false, Relaxed);
+        self.clock = clock + start.elapsed();
         fault.map_or(Ok(rate), Err)
     }
 
