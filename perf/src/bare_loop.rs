@@ -8,8 +8,8 @@ use dpdk::{Mbuf, Mempool, Outgoing, RxQueue, Stock, TxQueue};
 use fanwire_packet::copy_bytes;
 use fanwire_pipeline::BURST;
 
-const BATCH: usize = 64;
-const BURSTS_BETWEEN_CLOCK_READS: u64 = 64;
+const BATCH: usize = 128;
+const BURSTS_BETWEEN_CLOCK_READS: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Payloads {

@@ -51,7 +51,7 @@ impl Contender {
     ) -> Result<f64, Error> {
         self.take_over(ports)?;
         let mut workers = Workers::start(&ports.hardware, self.tables.clone())?;
-        thread::sleep(WARM_UP);
+        self.warm_up(&workers);
         let rate = self.time_workers(&mut workers, time, |workers, left| {
             thread::sleep(left.min(COLLECT_EVERY));
             workers.collect_burst_times();
@@ -61,6 +61,18 @@ impl Contender {
         self.check_output(&ports.take_samples())?;
         workers.loads().for_each(|load| self.burst_times += load.burst_times);
         Ok(rate)
+    }
+
+    /// Until each worker could have met every flow.
+    fn warm_up(&self, workers: &Workers) {
+        let (start, Workload { flows, workers: count, .. }) = (Instant::now(), self.workload);
+        let enough = u64::from(flows) * count as u64;
+        thread::sleep(WARM_UP);
+        while workers.port_traffic(PortId(0)).received.packets < enough
+            && start.elapsed() < PATIENCE
+        {
+            thread::sleep(WARM_UP);
+        }
     }
 
     /// Returns copies a second. `wait` may take up to the time that it is given.

@@ -203,6 +203,17 @@ impl Set {
         all_reachable
     }
 
+    /// The hop that all of some bits lead to, if there is one, and its mask.
+    #[inline(always)]
+    pub(crate) fn only_hop<const WORDS: usize>(
+        &self,
+        bits: &Bits<WORDS>,
+    ) -> Option<(&Hop, &[u64; WORDS])> {
+        let index = usize::from(*self.hop_at.get(bits.any_position())?);
+        let mask = self.masks().get(index).filter(|mask| bits.is_within(mask))?;
+        Some((self.hops.get(index)?, mask))
+    }
+
     /// In the order of the hops.
     #[inline(always)]
     pub(crate) fn masks<const WORDS: usize>(&self) -> &[[u64; WORDS]] {

@@ -1,6 +1,6 @@
 //! BitStrings whose length is known to the compiler, and the headers that carry them.
 
-use std::array;
+use std::{array, hint};
 
 use fanwire_packet::bier::{self, BierHeader};
 
@@ -34,6 +34,22 @@ impl<const WORDS: usize> Bits<WORDS> {
     #[inline(always)]
     pub(crate) fn equals(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).fold(0, |any, (a, b)| any | a ^ b) == 0
+    }
+
+    /// Whether `mask` has all its bits.
+    #[inline(always)]
+    pub(crate) fn is_within(&self, mask: &[u64; WORDS]) -> bool {
+        self.0.iter().zip(mask).fold(0, |any, (bits, mask)| any | bits & !mask) == 0
+    }
+
+    /// The position of one of its bits, found without a branch, or one past any if it has none.
+    #[inline(always)]
+    pub(crate) fn any_position(&self) -> usize {
+        let words = self.0.into_iter().zip((0..).step_by(64));
+        let (word, start) = words.fold((1, WORDS * 64), |found, next| {
+            hint::select_unpredictable(next.0 != 0, next, found)
+        });
+        start + word.trailing_zeros() as usize
     }
 
     #[inline(always)]

@@ -1,11 +1,13 @@
 //! The flow table: a seeded hash with linear probing, at most half full.
 //!
 //! A slot is one cache line. Slots lie in pages and pages in chapters, each behind an `Arc` and
-//! copied on write, so that a snapshot is a pointer copy and a change copies one page's path.
+//! copied on write, so that a snapshot is a pointer copy and a change copies one page's path. A
+//! chapter also has a byte for each slot. Those fit the processor's cache when the slots do not, and
+//! tell which one slot to fetch.
 
 use std::sync::Arc;
 
-use crate::{CounterIndex, FlowKey, Receivers};
+use crate::{CounterIndex, FlowKey, Receivers, Sink};
 
 const PAGE_SLOTS: usize = 64;
 const CHAPTER_PAGES: usize = 64;
@@ -34,7 +36,31 @@ impl Slot {
 }
 
 type Page = [Slot; PAGE_SLOTS];
-type Chapter = [Arc<Page>; CHAPTER_PAGES];
+
+#[derive(Clone)]
+struct Chapter {
+    pages: [Arc<Page>; CHAPTER_PAGES],
+    /// [`VACANT`], or the [`tag`] of a slot's flow. Eight more follow that are never vacant, so that
+    /// a word can be read at any slot.
+    tags: [u8; CHAPTER_SLOTS + 8],
+}
+
+const VACANT: u8 = 0;
+const OCCUPIED: u8 = 0x80;
+
+/// From bits that choose neither the slot nor the entropy.
+#[inline(always)]
+fn tag(hash: u64) -> u8 {
+    (hash >> 24) as u8 | OCCUPIED
+}
+
+/// Where a key is likely to be, found without reading any slot.
+#[derive(Clone, Copy)]
+pub(crate) struct Guess<'t> {
+    pub slot: &'t Slot,
+    /// The key is certainly not in the table.
+    pub is_absent: bool,
+}
 
 #[derive(Clone)]
 pub struct FlowTable {
@@ -99,10 +125,36 @@ impl FlowTable {
         self.with_source < self.len
     }
 
-    /// The slot where the search for a key with this hash begins.
+    /// Starts loading what [`Self::guess`] reads, and the slot that it most often gives.
     #[inline(always)]
-    pub(crate) fn home(&self, hash: u64) -> &Slot {
-        self.slot(hash as usize & self.mask())
+    pub(crate) fn prepare_guess(&self, hash: u64, sink: &impl Sink) {
+        let (chapter, home) = self.home(hash);
+        sink.prefetch(&chapter.tags[home]);
+        sink.prefetch(&chapter.pages[home / PAGE_SLOTS][home % PAGE_SLOTS]);
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> (&Chapter, usize) {
+        let chapter = (hash as usize / CHAPTER_SLOTS) & (self.chapters.len() - 1);
+        (&self.chapters[chapter], hash as usize % CHAPTER_SLOTS)
+    }
+
+    /// The first of eight slots that is vacant or has the hash's tag.
+    #[inline(always)]
+    pub(crate) fn guess(&self, hash: u64) -> Guess<'_> {
+        const EACH_BYTE: u64 = u64::MAX / 0xff;
+        const TOP_BITS: u64 = EACH_BYTE * OCCUPIED as u64;
+        let (chapter, home) = self.home(hash);
+        let tags = chapter.tags[home..].first_chunk().copied().map_or(TOP_BITS, u64::from_le_bytes);
+        // A borrow can mark a byte wrongly only after one that is marked rightly.
+        let differences = tags ^ (EACH_BYTE * u64::from(tag(hash)));
+        let same = differences.wrapping_sub(EACH_BYTE) & !differences;
+        let stop = ((same | !tags) & TOP_BITS | 1 << 63).trailing_zeros();
+        let index = home + stop as usize / 8;
+        Guess {
+            slot: &chapter.pages[index / PAGE_SLOTS % CHAPTER_PAGES][index % PAGE_SLOTS],
+            is_absent: tags >> stop & 1 == 0,
+        }
     }
 
     pub fn insert(&mut self, flow: Flow) -> Option<Flow> {
@@ -111,7 +163,7 @@ impl FlowTable {
             self.len += 1;
             self.with_source += usize::from(flow.key.has_source());
         }
-        let old = self.slot_mut(index).replace(flow);
+        let old = self.replace(index, Some(flow));
         if self.len * 2 > self.mask() + 1 {
             self.resize(self.chapters.len() * 2);
         }
@@ -121,7 +173,7 @@ impl FlowTable {
     pub fn remove(&mut self, key: &FlowKey) -> Option<Flow> {
         let (mut hole, found) = self.probe(key, self.hash(key));
         found?;
-        let removed = self.slot_mut(hole).take();
+        let removed = self.replace(hole, None);
         self.len -= 1;
         self.with_source -= usize::from(key.has_source());
 
@@ -131,7 +183,8 @@ impl FlowTable {
         while let Some(flow) = &self.slot(next).0 {
             let from_home = next.wrapping_sub(self.hash(&flow.key) as usize) & mask;
             if from_home >= next.wrapping_sub(hole) & mask {
-                *self.slot_mut(hole) = self.slot_mut(next).take();
+                let moved = self.replace(next, None);
+                self.replace(hole, moved);
                 hole = next;
             }
             next = (next + 1) & mask;
@@ -162,20 +215,23 @@ impl FlowTable {
 
     #[inline(always)]
     fn slot(&self, index: usize) -> &Slot {
-        &self.chapters[index / CHAPTER_SLOTS][index / PAGE_SLOTS % CHAPTER_PAGES]
+        &self.chapters[index / CHAPTER_SLOTS].pages[index / PAGE_SLOTS % CHAPTER_PAGES]
             [index % PAGE_SLOTS]
     }
 
-    fn slot_mut(&mut self, index: usize) -> &mut Option<Flow> {
+    fn replace(&mut self, index: usize, flow: Option<Flow>) -> Option<Flow> {
+        let tag = flow.as_ref().map_or(VACANT, |flow| tag(self.hash(&flow.key)));
         let chapter = Arc::make_mut(&mut Arc::make_mut(&mut self.chapters)[index / CHAPTER_SLOTS]);
-        &mut Arc::make_mut(&mut chapter[index / PAGE_SLOTS % CHAPTER_PAGES])[index % PAGE_SLOTS].0
+        chapter.tags[index % CHAPTER_SLOTS] = tag;
+        let page = Arc::make_mut(&mut chapter.pages[index / PAGE_SLOTS % CHAPTER_PAGES]);
+        std::mem::replace(&mut page[index % PAGE_SLOTS].0, flow)
     }
 
     fn resize(&mut self, chapters: usize) {
         let old = std::mem::replace(&mut self.chapters, empty_chapters(chapters));
         for flow in flows_of(&old) {
             let (index, _) = self.probe(&flow.key, self.hash(&flow.key));
-            *self.slot_mut(index) = Some(flow.clone());
+            self.replace(index, Some(flow.clone()));
         }
     }
 }
@@ -183,12 +239,15 @@ impl FlowTable {
 /// All share one empty page until they are written to.
 fn empty_chapters(count: usize) -> Arc<[Arc<Chapter>]> {
     let page = Arc::new(std::array::from_fn(|_| Slot::default()));
-    let chapter = Arc::new(std::array::from_fn(|_| Arc::clone(&page)));
+    let pages = std::array::from_fn(|_| Arc::clone(&page));
+    let mut tags = [VACANT; CHAPTER_SLOTS + 8];
+    tags[CHAPTER_SLOTS..].fill(OCCUPIED);
+    let chapter = Arc::new(Chapter { pages, tags });
     vec![chapter; count].into()
 }
 
 fn flows_of(chapters: &[Arc<Chapter>]) -> impl Iterator<Item = &Flow> {
-    let pages = chapters.iter().flat_map(|chapter| chapter.iter());
+    let pages = chapters.iter().flat_map(|chapter| &chapter.pages);
     pages.flat_map(|page| page.iter()).filter_map(|slot| slot.0.as_ref())
 }
 
@@ -235,6 +294,29 @@ mod tests {
         for (table, model) in snapshots {
             assert_eq!((table.len(), contents(&table)), (model.len(), model));
         }
+    }
+
+    #[test]
+    fn a_guess_is_nearly_always_right_and_never_denies_a_flow() {
+        let channel = |n| Channel::any_source(Ipv4Addr::from_bits(0xef00_0000 + n));
+        let mut table = FlowTable::new(4);
+        for n in 0..8_000 {
+            table.insert(flow(channel(n), n));
+        }
+        for n in (0..8_000).step_by(8) {
+            table.remove(&channel(n).into());
+        }
+        let is_right = |n: &u32| {
+            let key = FlowKey::from(channel(*n));
+            let guess = table.guess(table.hash(&key));
+            if n.is_multiple_of(8) {
+                return guess.is_absent;
+            }
+            assert!(!guess.is_absent, "{n}");
+            guess.slot.holding(&key).is_some()
+        };
+        let right = (0..8_000).filter(is_right).count();
+        assert!(right > 7_800, "{right}");
     }
 
     #[test]

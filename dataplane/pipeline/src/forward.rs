@@ -15,7 +15,7 @@ use crate::replicate::Replicator;
 use crate::{Bift, DeviceId, Receivers, Role, Sink, Subject, Tables, express, from_underlay};
 
 /// The most frames that one call takes.
-pub const BURST: usize = 32;
+pub const BURST: usize = 128;
 
 /// Calls a function with the BitString's length in words as a constant, so that BitStrings stay in
 /// registers and their loops unroll.

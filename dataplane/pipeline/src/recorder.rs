@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fanwire_packet::{DropReason, PortId};
 
-use crate::{CounterIndex, Header, Sink, Subject};
+use crate::{CounterIndex, Header, Sink, Subject, Traffic};
 
 #[derive(Debug, Default)]
 pub struct Recorder {
@@ -12,6 +12,8 @@ pub struct Recorder {
     pub drops: Vec<(PortId, DropReason)>,
     pub control: Vec<(PortId, Subject, Vec<u8>)>,
     pub counted: Vec<(CounterIndex, usize)>,
+    /// One for each run of frames that were counted together.
+    pub received: Vec<(PortId, Traffic)>,
     /// What [`Sink::turn`] answers.
     pub turn: usize,
     /// What [`Sink::now`] answers.
@@ -54,7 +56,13 @@ impl Sink for Recorder {
         true
     }
 
-    fn count_received(&mut self, _: PortId, _: usize) {}
+    fn count_received(&mut self, port: PortId, bytes: usize) {
+        self.count_all_received(port, 1, bytes);
+    }
+
+    fn count_all_received(&mut self, port: PortId, frames: usize, bytes: usize) {
+        self.received.push((port, Traffic { packets: frames as u64, bytes: bytes as u64 }));
+    }
 
     fn count_flow(&mut self, counter: CounterIndex, bytes: usize) {
         self.counted.push((counter, bytes));

@@ -158,6 +158,8 @@ pub trait Sink {
 
     fn prefetch<T>(&self, _soon_read: &T) {}
 
+    fn prefetch_counter(&self, _soon_counted: CounterIndex) {}
+
     /// Which receiver is served first. It changes after a loss, so that the next one falls on
     /// others.
     fn turn(&self) -> usize {

@@ -7,7 +7,7 @@ use fanwire_packet::{DropReason, PortId};
 use crate::counters::Counters;
 
 /// A wider fan-out goes in several batches.
-pub(crate) const TX_BATCH: usize = 64;
+pub(crate) const TX_BATCH: usize = 128;
 
 pub(crate) struct Batch {
     frames: ArrayVec<Outgoing, TX_BATCH>,

@@ -21,7 +21,10 @@ const MIN_FRAME_BYTES: usize = 2048;
 pub(crate) fn share_from(device: &DeviceInfo) -> usize {
     match device.driver.as_str() {
         _ if !device.sends_chains => usize::MAX,
-        _ => std::env::var("SHARE").map_or(256, |it| it.parse().unwrap()),
+        "net_null" | "net_memif" => 128,
+        "net_vhost" => 1024,
+        // Not measured. A chain costs a NIC a second descriptor.
+        _ => 256,
     }
 }
 

@@ -333,6 +333,13 @@ impl Sink for BufferSink<'_> {
     }
 
     #[inline(always)]
+    fn prefetch_counter(&self, soon_counted: CounterIndex) {
+        if let Some(counter) = self.counters.flow(soon_counted) {
+            dpdk::prefetch(counter);
+        }
+    }
+
+    #[inline(always)]
     fn turn(&self) -> usize {
         self.outbox.turn
     }

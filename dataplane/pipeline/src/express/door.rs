@@ -15,6 +15,7 @@ struct Pattern {
     value: u64,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Door {
     pub port: PortId,
     is_tagged: bool,

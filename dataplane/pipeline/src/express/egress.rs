@@ -1,14 +1,17 @@
 //! BIER packets with this router's bit.
 
+use std::ops::Deref;
+
 use fanwire_packet::ethernet::LinkHeader;
 use fanwire_packet::{MacAddr, PortId, Scope, bier};
 
 use super::ip::{self, Headers};
-use super::lookup::{Packet, Run, Search, count_flows, one_by_one};
-use super::train::{count_followers, may_lead};
+use super::run::{Group, Run, Search};
+use super::train::{self, Train};
 use super::transit::{Bier, headers_len};
 use super::{Door, Frames, Targets};
 use crate::bits::Bits;
+use crate::classify::Multicast;
 use crate::forward::{Arrival, from_fabric};
 use crate::replicate::in_turn;
 use crate::{Bift, Receivers, Sink, Tables};
@@ -21,51 +24,45 @@ pub(super) fn forward<const WORDS: usize, S: Sink>(
     frames: &mut Frames<S>,
     sink: &mut S,
 ) {
-    let mut run = Run::new(&tables.flows, Search::of(&tables.flows));
-    let start = door.start() + bier::HEADER_LEN + WORDS * 8;
     let Some((own_set, own_bit)) = bift.own_bit::<WORDS>() else { return };
-    let mut left = frames.as_slice();
-    while let Some((frame, rest)) = left.split_first()
-        && let Some(packet) = Bier::open::<WORDS>(bift, door, frame)
-        && packet.number == own_set
-        && packet.header.proto() == bier::PROTO_IPV4
-        && let Some(bits) = Bits::read(packet.bits)
-        && let is_for_others_too = !own_bit.equals(&bits)
-        && (!is_for_others_too || packet.set.has_own_bit(packet.bits))
-        && let Some(headers) = Headers::of_data(packet.payload)
-    {
-        let mut followers = 0;
-        if may_lead(frame, rest, start + ip::ADDRESSES_AT) {
-            let at = headers_len::<WORDS>;
-            let alike = |a: &[u8], b: &[u8]| a[..at()] == b[..at()] && ip::follows(a, b, at());
-            followers = count_followers(door, frame, rest, || at() + ip::HEADERS_LEN, alike);
-        }
-        run.add(
-            (1 + followers, frame.len(), start),
-            Scope::FABRIC,
-            headers,
-            is_for_others_too,
-            sink,
-        );
-        left = &rest[followers..];
-    }
-    run.look_up(door.port, |_| true, sink);
+    let open = |frame| {
+        let packet = Bier::open::<WORDS>(bift, door, frame)?;
+        let is_for_others_too = !own_bit.equals(&Bits::read(packet.bits)?);
+        let is_ours = packet.number == own_set
+            && packet.header.proto() == bier::PROTO_IPV4
+            && (!is_for_others_too || packet.set.has_own_bit(packet.bits));
+        is_ours.then_some((Scope::FABRIC, Headers::of_data(packet.payload)?, is_for_others_too))
+    };
+    let mut run = Run::new(&tables.flows, Search::of(&tables.flows));
+    let (waiting, start) = (frames.as_slice(), door.start() + bier::HEADER_LEN + WORDS * 8);
+    run.scan((door.port, start), waiting, open, || train_length::<WORDS>(door, waiting), sink);
+    run.look_up(|_| true, sink);
 
     let mut lans = Lans::new();
-    for (receivers, packets) in run.groups() {
-        let is_for_others_too = packets[0].note;
+    for (receivers, group) in run.groups() {
+        let is_for_others_too = group.packets[0].note;
         if let Some(receivers) = receivers.filter(|_| !is_for_others_too)
             && lans.choose(tables, receivers, door.port, run.longest, sink.turn())
         {
-            lans.send(packets, frames, sink);
+            lans.send(group, frames, sink);
             continue;
         }
-        for (packet, frame) in one_by_one(packets, &mut *frames) {
+        for (packet, frame) in group.one_by_one(&mut *frames) {
             let ours = Some(Ok(packet));
             let arrival = Arrival { port: door.port, start: door.start(), set: own_set, ours };
             from_fabric::<WORDS, S>(tables, bift, frame, arrival, sink);
         }
     }
+    run.finish(sink);
+}
+
+#[inline(always)]
+fn train_length<const WORDS: usize>(door: &Door, frames: &[impl Deref<Target = [u8]>]) -> usize {
+    let at = headers_len::<WORDS>;
+    let headers_len = || at() + ip::HEADERS_LEN;
+    train::length(door, frames, headers_len, |first| {
+        move |frame| frame[..at()] == first[..at()] && ip::follows(first, frame, at())
+    })
 }
 
 /// The access ports that a flow leaves by.
@@ -96,18 +93,19 @@ impl<'t> Lans<'t> {
         all_fit && !self.0.is_empty()
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn send<S: Sink, Note>(
         &self,
-        packets: &[Packet<Note>],
+        group: Group<Note>,
         frames: &mut Frames<S>,
         sink: &mut S,
     ) {
-        count_flows(packets, sink);
-        for packet in packets {
-            let group = MacAddr::for_ipv4_group(packet.ip.group());
-            let train = packet.train(frames, packet.ip.range());
-            train.send(&self.0, move |&(port, link)| (port, (link, group)), sink);
-        }
+        let address = |ip: &Multicast, &(port, link): &(PortId, &'t LinkHeader)| {
+            (port, (link, MacAddr::for_ipv4_group(ip.group())))
+        };
+        let send_train = |train: Train<S>, &ip: &Multicast, sink: &mut S| {
+            train.send(&self.0, move |lan| address(&ip, lan), sink);
+        };
+        group.send((frames, Multicast::range), &self.0, address, send_train, sink);
     }
 }

@@ -1,16 +1,25 @@
 //! Packets from hosts.
 
+use std::ops::Deref;
+
 use fanwire_packet::{Scope, ethernet, ipv4};
 
 use super::egress::Lans;
 use super::ip::{self, Headers};
-use super::lookup::{Run, Search, count_flows, one_by_one};
+use super::likeness::Likeness;
 use super::route::Route;
-use super::train::{count_followers, may_lead};
+use super::run::{Run, Search};
+use super::train::{self, Train};
 use super::{Door, Frames};
 use crate::bits::Bits;
+use crate::classify::Multicast;
 use crate::forward::from_host;
 use crate::{Access, Sink, Tables};
+
+/// In an untagged frame.
+const IP_AT: usize = ethernet::HEADER_LEN;
+const IN_TRAIN: Likeness<{ IP_AT + ipv4::HEADER_LEN }> =
+    Likeness::WHOLE.but_for_identification(IP_AT);
 
 #[inline(never)]
 pub(super) fn forward<const WORDS: usize, S: Sink>(
@@ -22,58 +31,62 @@ pub(super) fn forward<const WORDS: usize, S: Sink>(
 ) {
     // A sender without an entry of its own is new, and not plain.
     let mut run = Run::new(&tables.flows, Search::OwnSource);
-    let (mut left, mut allowed) = (frames.as_mut_slice(), None);
-    while let Some((frame, rest)) = left.split_first()
-        && let Some(headers) = door.open(frame).and_then(Headers::of_data)
-        && let source = headers.addresses().source()
-        && (allowed == Some(source) || access.allows(source))
-        && headers.ttl() >= access.least_ttl()
-        && !headers.may_lack_udp_checksum()
-    {
+    let (waiting, mut allowed, least_ttl) = (frames.as_slice(), None, access.least_ttl());
+    let open = move |frame| {
+        let headers = Headers::of_data(door.open(frame)?)?;
+        let source = headers.addresses().source();
+        let is_plain = (allowed == Some(source) || access.allows(source))
+            && headers.ttl() >= least_ttl
+            && !headers.may_lack_udp_checksum();
         allowed = Some(source);
-        let mut count = 1;
-        if may_lead(frame, rest, door.start() + ip::ADDRESSES_AT) {
-            const AT: usize = ethernet::HEADER_LEN;
-            let is_unfinished = ip::unfinished_checksum(headers);
-            let alike = move |a: &[u8], b: &[u8]| {
-                a[..AT] == b[..AT] && ip::follows(a, b, AT) && !is_unfinished(b, AT)
-            };
-            count += count_followers(door, frame, rest, || AT + ip::HEADERS_LEN, alike);
-        }
-        run.add((count, frame.len(), door.start()), Scope::FABRIC, headers, (), sink);
-        let train;
-        (train, left) = left.split_at_mut(count);
-        if !access.preserve_ttl {
-            train.iter_mut().for_each(|frame| ipv4::decrement_ttl(&mut frame[door.start()..]));
-        }
+        is_plain.then_some((Scope::FABRIC, headers, ()))
+    };
+    let taken =
+        run.scan((door.port, door.start()), waiting, open, || train_length(door, waiting), sink);
+    run.look_up(|flow| flow.source_is_known, sink);
+    if !access.preserve_ttl {
+        let header = door.start()..door.start() + ipv4::HEADER_LEN;
+        let taken = frames.as_mut_slice()[..taken].iter_mut();
+        taken.for_each(|frame| ipv4::decrement_ttl(&mut frame[header.clone()]));
     }
-    run.look_up(door.port, |flow| flow.source_is_known, sink);
 
     let (mut route, mut lans) = (Route::<WORDS>::new(), Lans::new());
-    for (receivers, packets) in run.groups() {
-        if let Some((bift, receivers)) = tables.bift.as_deref().zip(receivers)
+    let bift = tables.bift.as_deref().filter(|bift| run.longest <= bift.payload_mtu.into());
+    for (receivers, group) in run.groups() {
+        if let Some((bift, receivers)) = bift.zip(receivers)
             && receivers.ports.iter().all(|port| *port == door.port)
             && let [(number, bits)] = &*receivers.sets
             && let Some(set) = bift.sets.get(usize::from(*number))
             && route.follow(set, Bits::of(bits.words()), sink.turn())
-            && run.longest <= route.mtu.min(bift.payload_mtu.into())
+            && run.longest <= route.mtu
         {
-            count_flows(packets, sink);
-            for packet in packets {
-                route.send(
-                    packet.train(frames, packet.ip.range()),
-                    bift.header_for(&packet.ip),
-                    sink,
-                );
-            }
+            let address = |ip: &Multicast, hop: &_| route.address(bift.header_for(ip), hop);
+            let send_train = |train: Train<S>, ip: &_, sink: &mut S| {
+                train.send_stamped::<WORDS, _, _>(&route.hops, |hop| address(ip, hop), sink);
+            };
+            group.send((frames, Multicast::range), &route.hops, address, send_train, sink);
         } else if let Some(receivers) = receivers.filter(|it| it.sets.is_empty())
             && lans.choose(tables, receivers, door.port, run.longest, sink.turn())
         {
-            lans.send(packets, frames, sink);
+            lans.send(group, frames, sink);
         } else {
-            for (packet, frame) in one_by_one(packets, &mut *frames) {
+            for (packet, frame) in group.one_by_one(&mut *frames) {
                 from_host::<WORDS, S>(tables, door.port, frame, packet, sink);
             }
         }
     }
+    run.finish(sink);
+}
+
+#[inline(always)]
+fn train_length(door: &Door, frames: &[impl Deref<Target = [u8]>]) -> usize {
+    let headers_len = || IP_AT + ip::HEADERS_LEN;
+    train::length(door, frames, headers_len, |first| {
+        let unfinished = ip::unfinished_checksum(first, IP_AT);
+        move |frame| {
+            IN_TRAIN.holds(first, frame)
+                && ip::keeps_sum(first, frame, IP_AT)
+                && ip::udp_checksum(frame, IP_AT) != unfinished
+        }
+    })
 }

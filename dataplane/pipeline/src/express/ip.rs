@@ -2,13 +2,14 @@
 
 use fanwire_packet::{ipv4, udp};
 
+use super::likeness::Likeness;
 use super::{field, word};
 use crate::flow_key::Addresses;
 
 /// An IP header and a UDP header. No plain packet is shorter.
 pub(super) const HEADERS_LEN: usize = ipv4::HEADER_LEN + udp::HEADER_LEN;
 
-pub(super) const ADDRESSES_AT: usize = 12;
+const ADDRESSES_AT: usize = 12;
 
 /// The first group past the link-local ones (RFC 5771 §4), and the first address past all groups.
 const ROUTED_GROUPS: std::ops::Range<u32> = 0xe000_0100..0xf000_0000;
@@ -93,22 +94,33 @@ impl<'a> Headers<'a> {
 /// identification. Both begin at `at`.
 #[inline(always)]
 pub(super) fn follows(first: &[u8], packet: &[u8], at: usize) -> bool {
-    let same = |range: std::ops::Range<usize>| first[at..][range.clone()] == packet[at..][range];
-    // The checksum makes up for the identification, so that their sum stays the same.
+    const COMPARED: Likeness<{ ipv4::HEADER_LEN }> = Likeness::WHOLE.but_for_identification(0);
+    COMPARED.holds(&first[at..], &packet[at..]) && keeps_sum(first, packet, at)
+}
+
+/// Whether a packet's checksum makes up for an identification that is not the first one's.
+#[inline(always)]
+pub(super) fn keeps_sum(first: &[u8], packet: &[u8], at: usize) -> bool {
     let sum = |bytes| {
         let half = |place| u16::from_le_bytes(field(bytes, at + place));
         let (sum, carry) = half(4).overflowing_add(half(10));
         sum + u16::from(carry)
     };
-    same(0..4) && same(6..10) && same(12..20) && sum(first) == sum(packet)
+    sum(first) == sum(packet)
 }
 
-/// Tells whether a packet of this one's train, at a place in a frame, may lack its UDP checksum.
+/// What the UDP checksum of a packet at `at`, and of any in its train, is while it is unfinished.
 #[inline(always)]
-pub(super) fn unfinished_checksum(headers: Headers) -> impl Fn(&[u8], usize) -> bool {
-    let (addresses, length) = (headers.addresses(), headers.total_len() - ipv4::HEADER_LEN);
-    let unfinished = udp::unfinished_checksum(addresses.source(), addresses.group(), length);
-    move |frame, at| field(frame, at + HEADERS_LEN - 2) == unfinished.to_be_bytes()
+pub(super) fn unfinished_checksum(frame: &[u8], at: usize) -> [u8; 2] {
+    let addresses = Addresses(word(frame, at + ADDRESSES_AT));
+    let total_len = usize::from(u16::from_be_bytes(field(frame, at + 2)));
+    let length = total_len.saturating_sub(ipv4::HEADER_LEN);
+    udp::unfinished_checksum(addresses.source(), addresses.group(), length).to_be_bytes()
+}
+
+#[inline(always)]
+pub(super) fn udp_checksum(frame: &[u8], at: usize) -> [u8; 2] {
+    field(frame, at + HEADERS_LEN - 2)
 }
 
 /// Whether a sum would fold to 0 or 0xffff. Times the inverse of 0xffff, its multiples, and no other

@@ -8,8 +8,10 @@ mod door;
 mod egress;
 mod ingress;
 mod ip;
-mod lookup;
+mod likeness;
 mod route;
+mod run;
+mod stamp;
 mod train;
 mod transit;
 mod vxlan;
@@ -53,8 +55,11 @@ pub(crate) fn forward<'t, const WORDS: usize, S: Sink>(
         (Role::Core, ethertype) => {
             let bift = tables.bift.as_deref().filter(|it| it.format.ethertype == ethertype)?;
             let door = Door::for_mac(id, port.mac, &first);
+            let before = frames.len();
             transit::forward::<WORDS, S>(bift, &door, frames, sink);
-            egress::forward::<WORDS, S>(tables, bift, &door, frames, sink);
+            if frames.len() == before {
+                egress::forward::<WORDS, S>(tables, bift, &door, frames, sink);
+            }
         }
         (Role::Underlay, ethernet::IPV4) => {
             let door = Door::for_mac(id, port.mac, &first);

@@ -2,11 +2,10 @@
 
 use std::ptr;
 
+use fanwire_packet::PortId;
 use fanwire_packet::bier::BierHeader;
 
 use super::Targets;
-use super::train::Train;
-use crate::Sink;
 use crate::bift::{Hop, Set};
 use crate::bits::{BierHeaders, Bits};
 
@@ -14,7 +13,7 @@ pub(super) struct Route<'t, const WORDS: usize> {
     /// Absent until a BitString has been followed.
     set: Option<&'t Set>,
     bits: Bits<WORDS>,
-    hops: Targets<(&'t Hop, &'t [u64; WORDS])>,
+    pub hops: Targets<(&'t Hop, &'t [u64; WORDS])>,
     /// The longest payload that all of them take.
     pub mtu: usize,
 }
@@ -32,13 +31,16 @@ impl<'t, const WORDS: usize> Route<'t, WORDS> {
             return true;
         }
         self.bits = bits;
-        self.find_hops(set, turn)
+        self.hops.clear();
+        let Some(only) = set.only_hop(&bits) else { return self.find_hops(set, turn) };
+        self.hops.push(only);
+        (self.set, self.mtu) = (Some(set), only.0.payload_mtu.into());
+        true
     }
 
     #[inline(never)]
     fn find_hops(&mut self, set: &'t Set, turn: usize) -> bool {
         let (mut mtu, mut all_fit) = (u16::MAX, true);
-        self.hops.clear();
         let all_reachable = set.find_hops(self.bits, |index| {
             let hop = &set.hops[usize::from(index)];
             mtu = mtu.min(hop.payload_mtu);
@@ -54,10 +56,11 @@ impl<'t, const WORDS: usize> Route<'t, WORDS> {
     }
 
     #[inline(always)]
-    pub(super) fn send<S: Sink>(&self, train: Train<S>, fixed: BierHeader, sink: &mut S) {
-        let bits = &self.bits;
-        let address =
-            move |&(hop, mask): &(&'t Hop, _)| (hop.port, BierHeaders { hop, fixed, bits, mask });
-        train.send_stamped::<WORDS, _, _>(&self.hops, address, sink);
+    pub(super) fn address(
+        &self,
+        fixed: BierHeader,
+        &(hop, mask): &(&'t Hop, &'t [u64; WORDS]),
+    ) -> (PortId, BierHeaders<'_, WORDS>) {
+        (hop.port, BierHeaders { hop, fixed, bits: &self.bits, mask })
     }
 }

@@ -4,7 +4,7 @@ use fanwire_packet::bier::{self, BierHeader};
 use fanwire_packet::ethernet;
 
 use super::route::Route;
-use super::train::{Train, count_followers, may_lead};
+use super::train::{self, Train};
 use super::{Door, Frames};
 use crate::bift::Set;
 use crate::bits::Bits;
@@ -52,19 +52,28 @@ pub(super) fn forward<const WORDS: usize, S: Sink>(
     let (before, mut bytes) = (frames.len(), 0);
     let start = door.start() + bier::HEADER_LEN + WORDS * 8;
     // This router's own bit leads to no neighbour, so it ends the run.
-    while let Some((frame, rest)) = frames.as_slice().split_first()
+    while let Some(frame) = frames.as_slice().first()
         && let Some(packet) = Bier::open::<WORDS>(bift, door, frame)
         && let Some(bits) = Bits::read(packet.bits)
         && route.follow(packet.set, bits, sink.turn())
         && packet.payload.len() <= route.mtu
     {
-        let (header, length) = (bift.format.forward(*packet.header), frame.len());
-        let mut count = 1;
-        if may_lead(frame, rest, door.start()) {
-            count += count_followers(door, frame, rest, headers_len::<WORDS>, |a, b| a == b);
+        let (header, part) = (bift.format.forward(*packet.header), start..frame.len());
+        let address = |hop: &_| route.address(header, hop);
+        if bytes == 0
+            && let length @ 2.. =
+                train::length(door, frames.as_slice(), headers_len::<WORDS>, |first| {
+                    move |frame| frame == first
+                })
+        {
+            bytes = length * part.end;
+            Train { frames, length, part }.send_stamped::<WORDS, _, _>(&route.hops, address, sink);
+            break;
         }
-        bytes += count * length;
-        route.send(Train { frames, count, part: start..length }, header, sink);
+        bytes += part.end;
+        if let Some(frame) = frames.next() {
+            sink.replicate(frame, part, &route.hops, address);
+        }
     }
     if frames.len() < before {
         sink.count_all_received(door.port, before - frames.len(), bytes);

@@ -1,14 +1,16 @@
 //! VXLAN frames from known VTEPs and gateways.
 
 use std::net::Ipv4Addr;
-use std::ops::Range;
+use std::ops::Deref;
 
 use fanwire_packet::{Scope, Table, Vni, ethernet, ipv4, vxlan};
 
 use super::ip::{self, HEADERS_LEN, Headers};
-use super::lookup::{Packet, Run, Search, count_flows, one_by_one};
-use super::train::{count_followers, may_lead};
+use super::likeness::Likeness;
+use super::run::{Group, Packet, Run, Search};
+use super::train::{self, Train};
 use super::{Door, Frames, Targets, field};
+use crate::classify::Multicast;
 use crate::flow_key::Addresses;
 use crate::from_underlay::{self, known_table};
 use crate::meter::Meter;
@@ -19,7 +21,15 @@ use crate::{NextHop, Overlay, Receivers, Sink, Tables, Traffic};
 const BETWEEN_LEN: usize = vxlan::OVERHEAD - HEADERS_LEN;
 const INNER_ETHERNET_AT: usize = vxlan::OUTER_LEN - HEADERS_LEN;
 /// In an untagged frame.
-const INNER_AT: usize = ethernet::HEADER_LEN + vxlan::OVERHEAD;
+const OUTER_AT: usize = ethernet::HEADER_LEN;
+const UDP_AT: usize = OUTER_AT + ipv4::HEADER_LEN;
+const INNER_AT: usize = OUTER_AT + vxlan::OVERHEAD;
+/// The outer UDP source port and checksum may differ too, since neither is read.
+const IN_TRAIN: Likeness<{ INNER_AT + ipv4::HEADER_LEN }> = Likeness::WHOLE
+    .but_for_identification(OUTER_AT)
+    .but_for(UDP_AT)
+    .but_for(UDP_AT + 6)
+    .but_for_identification(INNER_AT);
 /// The first byte of every IPv4 group's MAC (RFC 1112 §6.4).
 const GROUP_MAC: u8 = 0x01;
 
@@ -36,45 +46,39 @@ pub(super) fn forward<'t, S: Sink>(
     meter: &mut Meter<'t>,
     sink: &mut S,
 ) {
+    let (mut known, udp_port) = (None, overlay.udp_port);
+    let open = move |frame| {
+        let (sender, inner) = open(door.open(frame)?, udp_port)?;
+        let scope = match known {
+            Some((last, scope)) if last == sender => scope,
+            _ => known.insert((sender, find_scope(tables, overlay, door, sender)?)).1,
+        };
+        Some((scope, inner, sender.0.source()))
+    };
     let mut run = Run::new(&tables.flows, Search::of(&tables.flows));
-    let start = door.start() + vxlan::OVERHEAD;
-    let (mut left, mut known) = (frames.as_slice(), None);
-    while let Some((frame, rest)) = left.split_first()
-        && let Some((sender, inner)) = door.open(frame).and_then(|it| open(it, overlay.udp_port))
-    {
-        if known.is_none_or(|(last, _)| last != sender) {
-            known = find_scope(tables, overlay, door, sender).map(|scope| (sender, scope));
-        }
-        let Some((_, scope)) = known else { break };
-        let mut followers = 0;
-        if may_lead(frame, rest, start + ip::ADDRESSES_AT) {
-            let is_unfinished = ip::unfinished_checksum(inner);
-            let alike = move |a: &[u8], b: &[u8]| follows(a, b) && !is_unfinished(b, INNER_AT);
-            followers = count_followers(door, frame, rest, || INNER_AT + HEADERS_LEN, alike);
-        }
-        run.add((1 + followers, frame.len(), start), scope, inner, sender.0.source(), sink);
-        left = &rest[followers..];
-    }
-    run.look_up(door.port, |_| true, sink);
+    let (waiting, start) = (frames.as_slice(), door.start() + vxlan::OVERHEAD);
+    run.scan((door.port, start), waiting, open, || train_length(door, waiting), sink);
+    run.look_up(|_| true, sink);
 
     let mut tunnels = Tunnels(Targets::new());
-    for (receivers, packets) in run.groups() {
-        let Packet { ip, note: from, .. } = packets[0];
+    for (receivers, group) in run.groups() {
+        let Packet { ip, note: from, .. } = group.packets[0];
         // The sender's VTEP is left out, and only within the source VNI.
         let is_host = matches!(ip.scope.table_and_vni(), Some((Table::Vpc, _)));
         let longest = ethernet::HEADER_LEN + run.longest;
         if let Some(receivers) = receivers
             && tunnels.choose(overlay, receivers, is_host.then_some(from), longest, sink.turn())
             && (receivers.limits.as_deref())
-                .is_none_or(|limits| meter.admit_all(limits, traffic(packets), || sink.now()))
+                .is_none_or(|limits| meter.admit_all(limits, traffic(group), || sink.now()))
         {
-            tunnels.send(packets, frames, sink);
+            tunnels.send(group, frames, sink);
             continue;
         }
-        for (packet, frame) in one_by_one(packets, &mut *frames) {
+        for (packet, frame) in group.one_by_one(&mut *frames) {
             from_underlay::forward(tables, (door.port, from), frame, packet, meter, sink);
         }
     }
+    run.finish(sink);
 }
 
 /// The inner headers of an outer IP packet that holds data and no padding (RFC 7348 §5).
@@ -96,17 +100,18 @@ fn open(packet: &[u8], udp_port: u16) -> Option<(Sender, Headers<'_>)> {
     is_plain.then_some((Sender(outer.addresses(), field(between, 4)), inner))
 }
 
-/// The outer UDP source port and checksum may differ too, since neither is read.
 #[inline(always)]
-fn follows(first: &[u8], frame: &[u8]) -> bool {
-    const OUTER_AT: usize = ethernet::HEADER_LEN;
-    const UDP_AT: usize = OUTER_AT + ipv4::HEADER_LEN;
-    let same = |range: Range<usize>| first[range.clone()] == frame[range];
-    same(0..OUTER_AT)
-        && ip::follows(first, frame, OUTER_AT)
-        && same(UDP_AT + 2..UDP_AT + 6)
-        && same(OUTER_AT + HEADERS_LEN..INNER_AT)
-        && ip::follows(first, frame, INNER_AT)
+fn train_length(door: &Door, frames: &[impl Deref<Target = [u8]>]) -> usize {
+    let headers_len = || INNER_AT + HEADERS_LEN;
+    train::length(door, frames, headers_len, |first| {
+        let unfinished = ip::unfinished_checksum(first, INNER_AT);
+        move |frame| {
+            IN_TRAIN.holds(first, frame)
+                && ip::keeps_sum(first, frame, OUTER_AT)
+                && ip::keeps_sum(first, frame, INNER_AT)
+                && ip::udp_checksum(frame, INNER_AT) != unfinished
+        }
+    })
 }
 
 #[inline(never)]
@@ -120,12 +125,10 @@ fn find_scope(tables: &Tables, overlay: &Overlay, door: &Door, sender: Sender) -
 }
 
 #[inline(always)]
-fn traffic(packets: &[Packet<Ipv4Addr>]) -> Traffic {
-    let of_train = |Packet { count, ip, .. }: &Packet<_>| {
-        let packets = u64::from(*count);
-        Traffic { packets, bytes: packets * (ethernet::HEADER_LEN as u64 + u64::from(ip.length)) }
-    };
-    packets.iter().map(of_train).sum()
+fn traffic(Group { packets, each }: Group<Ipv4Addr>) -> Traffic {
+    let bytes: usize =
+        packets.iter().map(|packet| ethernet::HEADER_LEN + usize::from(packet.ip.length)).sum();
+    Traffic { packets: (packets.len() * each) as u64, bytes: (bytes * each) as u64 }
 }
 
 /// The endpoints that a flow goes to.
@@ -152,16 +155,16 @@ impl<'t> Tunnels<'t> {
         all_fit && !self.0.is_empty()
     }
 
-    #[inline(always)]
-    fn send<S: Sink>(&self, packets: &[Packet<Ipv4Addr>], frames: &mut Frames<S>, sink: &mut S) {
-        count_flows(packets, sink);
-        for packet @ Packet { ip, .. } in packets {
+    #[inline(never)]
+    fn send<S: Sink>(&self, group: Group<Ipv4Addr>, frames: &mut Frames<S>, sink: &mut S) {
+        let address = |ip: &Multicast, &(hop, vni): &(&'t NextHop, Vni)| {
             let (inner_len, entropy, dscp) =
                 (ethernet::HEADER_LEN as u16 + ip.length, ip.entropy, ip.dscp);
-            let address = move |&(hop, vni): &(&'t NextHop, Vni)| {
-                (hop.port, (&hop.outer, vxlan::Varying { vni, inner_len, entropy, dscp }))
-            };
-            packet.train(frames, ip.inner_frame()).send_stamped::<4, _, _>(&self.0, address, sink);
-        }
+            (hop.port, (&hop.outer, vxlan::Varying { vni, inner_len, entropy, dscp }))
+        };
+        let send_train = |train: Train<S>, ip: &_, sink: &mut S| {
+            train.send_stamped::<4, _, _>(&self.0, |tunnel| address(ip, tunnel), sink);
+        };
+        group.send((frames, Multicast::inner_frame), &self.0, address, send_train, sink);
     }
 }

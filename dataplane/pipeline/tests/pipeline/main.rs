@@ -5,4 +5,5 @@ mod damaged_frames;
 mod edge_rules;
 mod exactly_once;
 mod recorded_frames;
+mod short_cut;
 mod support;
