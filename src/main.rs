@@ -3,13 +3,16 @@
 mod adopt;
 mod apply;
 mod attach;
+mod capture;
 mod check;
 mod controller;
+mod explain;
 mod lab;
 mod output;
 #[cfg(feature = "dpdk")]
 mod perf;
 mod plan;
+mod reload;
 mod remote;
 mod request;
 #[cfg(feature = "dpdk")]
@@ -64,6 +67,12 @@ enum Command {
     Token(token::Args),
     /// Show one of a running gateway's tables
     Show(show::Args),
+    /// Say what happens to a stream, and why
+    Explain(explain::Args),
+    /// Write a port's frames, and its drops with their reasons, as pcapng
+    Capture(capture::Args),
+    /// Apply a gateway's changed file without a restart
+    Reload(reload::Args),
     /// Make a gateway accept the state that it has refused from its controller
     Adopt(socket::Args),
     /// Join this Linux host to a VPC
@@ -89,6 +98,9 @@ fn main() -> ExitCode {
         Command::Request(args) => request::main(args),
         Command::Token(args) => token::main(args),
         Command::Show(args) => show::main(args),
+        Command::Explain(args) => explain::main(args),
+        Command::Capture(args) => capture::main(args),
+        Command::Reload(args) => reload::main(args),
         Command::Adopt(args) => adopt::main(args),
         Command::Attach(args) => attach::main(args),
         Command::Send(args) => stream::send(args),
@@ -100,9 +112,11 @@ fn main() -> ExitCode {
         Err(error) if !output::reader_has_gone(&error) => {
             // There is nowhere left to report a failure of standard error.
             let _ = writeln!(io::stderr(), "fanwire: {error:#}");
-            let is_bad_file = error
-                .chain()
-                .any(|cause| cause.is::<ConfigError>() || controller::is_bad_input(cause));
+            let is_bad_file = error.chain().any(|cause| {
+                cause.is::<ConfigError>()
+                    || cause.is::<reload::Refused>()
+                    || controller::is_bad_input(cause)
+            });
             if is_bad_file { ExitCode::from(BAD_INPUT) } else { ExitCode::FAILURE }
         }
         _ => ExitCode::SUCCESS,

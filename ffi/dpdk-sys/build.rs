@@ -18,6 +18,7 @@ const FUNCTIONS: &[&str] = &[
     "rte_eth_promiscuous_(disable|enable|get)",
     "rte_eth_[rt]x_(burst|queue_setup)",
     "rte_eth_stats_get",
+    "rte_eth_xstats_get(_names)?",
     "rte_log_cur_msg_loglevel",
     "rte_mbuf_best_mempool_ops",
     "rte_mempool_(create_empty|get_bulk|in_use_count|obj_iter|put_bulk|populate_default|set_ops_byname)",

@@ -44,6 +44,7 @@ pub fn main(args: Args) -> Result<()> {
         Topic::Membership => print::<views::Membership>(&client),
         Topic::Sources => print::<views::Source>(&client),
         Topic::Flows => print::<views::Flow>(&client),
+        Topic::Busiest => print::<views::Busy>(&client),
         Topic::Overlay => print::<views::Overlay>(&client),
         Topic::Vpcs => print::<views::Vpc>(&client),
         Topic::Vteps => print::<views::Vtep>(&client),

@@ -124,6 +124,15 @@ columns! {
         "BFR-IDS" => ranges(flow.bfr_ids.iter().map(|id| id.get())),
         "TUNNELS" => tunnels(&flow.tunnels),
     }
+    Busy(flow) sparse ["TABLE", "VNI"] {
+        "TABLE" => optional(flow.table.map(Table::name)),
+        "VNI" => optional(flow.vni),
+        "GROUP" => flow.group,
+        "SOURCE" => flow.source.map_or("any".into(), |source| source.to_string()),
+        "PACKETS/S" => format!("{:.0}", flow.packets_per_second),
+        "MBIT/S" => format!("{:.2}", flow.bytes_per_second * 8e-6),
+        "PACKETS" => flow.packets,
+    }
     Overlay(overlay) sparse ["CONNECTED", "APPLIED", "REFUSED"] {
         "ROLE" => optional(overlay.role.map(role)),
         "REGION" => optional(overlay.region),

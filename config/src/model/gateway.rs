@@ -1,6 +1,7 @@
 //! A gateway file's top level, its workers, IS-IS and the overlay.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,6 +15,9 @@ pub struct Gateway {
     pub name: String,
     pub socket: PathBuf,
     pub state_dir: PathBuf,
+    /// Where `/metrics` is served.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<SocketAddr>,
     pub dataplane: Dataplane,
     pub ports: Vec<Port>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -77,6 +77,8 @@ fn serialize_without_paths<S: Serializer>(all: &[Gateway], to: S) -> Result<S::O
     #[derive(Serialize)]
     struct Body<'a> {
         name: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metrics: &'a Option<std::net::SocketAddr>,
         dataplane: &'a Dataplane,
         ports: &'a [Port],
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,8 +87,17 @@ fn serialize_without_paths<S: Serializer>(all: &[Gateway], to: S) -> Result<S::O
         bier: &'a Option<Bier>,
     }
     to.collect_seq(all.iter().map(|gateway| {
-        let Gateway { name, socket: _, state_dir: _, overlay: _, dataplane, ports, isis, bier } =
-            gateway;
-        Body { name, dataplane, ports, isis, bier }
+        let Gateway {
+            name,
+            socket: _,
+            state_dir: _,
+            overlay: _,
+            metrics,
+            dataplane,
+            ports,
+            isis,
+            bier,
+        } = gateway;
+        Body { name, metrics, dataplane, ports, isis, bier }
     }))
 }

@@ -175,3 +175,9 @@ pub(super) fn net(node: &Node) -> Result<Net> {
         _ => fail("a NET has from 8 to 20 bytes"),
     }
 }
+
+pub(super) fn with_port(node: &Node, example_port: u16) -> Result<std::net::SocketAddr> {
+    let wanted = format!("an IP address and a port, such as 127.0.0.1:{example_port}");
+    let address = node.text(&wanted)?.parse();
+    address.or_else(|_| node.fail("not an address with a port", format!("write {wanted}")))
+}

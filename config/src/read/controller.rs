@@ -1,9 +1,9 @@
 //! A controller file.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 
 use super::node::{Node, Result};
-use super::unsupported;
+use super::{address, unsupported};
 use crate::model::{Controller, Store, Tls};
 
 const KEYS: &[&str] = &["version", "kind", "listen", "store", "admin-token-file", "tls"];
@@ -13,7 +13,9 @@ const DEFAULT_ADMIN_TOKEN_FILE: &str = "/etc/fanwire/admin.token";
 
 pub(super) fn file(node: &Node) -> Result<Controller> {
     let keys = node.section("controller", KEYS)?;
-    let listen = keys.or("listen", (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), listen)?;
+    let listen = keys.or("listen", (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |node| {
+        address::with_port(node, DEFAULT_PORT)
+    })?;
     let tls = keys.optional("tls", tls)?;
     if tls.is_none() && !listen.ip().is_loopback() {
         return Err(keys.path.key("listen").problem(
@@ -28,12 +30,6 @@ pub(super) fn file(node: &Node) -> Result<Controller> {
         admin_token_file: keys.or("admin-token-file", default_token_file, Node::file_path)?,
         tls: tls.flatten(),
     })
-}
-
-fn listen(node: &Node) -> Result<SocketAddr> {
-    const WANTED: &str = "an IP address and a port, such as 127.0.0.1:7400";
-    let address = node.text(WANTED)?.parse();
-    address.or_else(|_| node.fail("not an address with a port", format!("write {WANTED}")))
 }
 
 fn store(node: &Node) -> Result<Store> {

@@ -6,7 +6,7 @@ use super::node::{Node, Result, Section};
 use super::{address, bier, overlay, port};
 use crate::model::{Dataplane, Gateway, Hugepages, Idle, Isis};
 
-const BODY_KEYS: &[&str] = &["name", "dataplane", "ports", "isis", "bier"];
+const BODY_KEYS: &[&str] = &["name", "metrics", "dataplane", "ports", "isis", "bier"];
 /// What a gateway in a lab does not have.
 const FILE_KEYS: &[&str] = &["version", "kind", "socket", "state-dir", "overlay"];
 
@@ -38,6 +38,7 @@ fn body(keys: &Section) -> Result<Gateway> {
         name,
         socket: keys.or("socket", socket, |node| node.socket_path(node.text("a path")?))?,
         state_dir: keys.or("state-dir", state_dir, Node::file_path)?,
+        metrics: keys.optional("metrics", |node| address::with_port(node, 9469))?,
         dataplane: keys.or("dataplane", Dataplane::default(), dataplane)?,
         isis: keys.optional("isis", isis)?,
         bier: keys.optional("bier", |node| bier::bier(node, &ports))?,

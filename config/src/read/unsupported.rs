@@ -21,7 +21,6 @@ const fn key(section: &'static str, key: &'static str, accepted: Accepted) -> Un
 }
 
 const KEYS: &[Unsupported] = &[
-    key("gateway", "metrics", Accepted::Nothing),
     key("port", "allow", Accepted::Nothing),
     key("port", "bfd", Accepted::Nothing),
     key("port", "link-type", Accepted::Word("point-to-point")),

@@ -34,7 +34,7 @@ fn unknown_missing_and_misplaced_keys() {
     refused(&misspelt, "7: ports[0].devcie = tap:lan0", "unknown key", "did you mean `device`?");
     refused(&with_bier("Sub_Domain: 1"), "18: bier.Sub_Domain = 1", "unknown", "`sub-domain`?");
     refused(&with_isis("colour: red"), "15: isis.colour = red", "unknown", "one of net, hello");
-    refused(&with_top("metric: 1"), "4: metric = 1", "unknown", "not support `metrics` either");
+    refused(&with_top("metric: 1"), "4: metric = 1", "unknown", "metrics");
     refused(&edit(STATIC, "role: core", "role:core"), "6: ports[1].role:core", "unknown", "space");
     refused(&edit(STATIC, "tap:up0", "vdev:a,b=1"), "6: ports[1].b=1", "unknown", "quote");
     refused(&edit(ROUTER, "    role: core\n", ""), "9: ports[1].role", "missing", "`role: access`");
@@ -47,7 +47,6 @@ fn unknown_missing_and_misplaced_keys() {
 fn keys_that_are_not_honoured_are_refused_by_name() {
     const FAULT: &str = "this version does not support";
     let unsupported = |text: String, place: &str| refused(&text, place, FAULT, "remove the key");
-    unsupported(with_top("metrics: x"), "4: metrics = x");
     let keys = "tunnel vpc vni receive-from segment upstream allow ssm-map bfd link-type";
     for key in keys.split(' ') {
         unsupported(with_core(&format!("{key}: x")), &format!("13: ports[1].{key} = x"));

@@ -1,6 +1,6 @@
 //! The client's side of the control socket.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -43,21 +43,41 @@ impl Client {
     }
 
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T, ClientError> {
+        Ok(self.exchange(request)?.0)
+    }
+
+    /// What follows the answer's line, with no limit on how long it may be silent.
+    pub fn open_stream(&self, request: &Request) -> Result<BufReader<UnixStream>, ClientError> {
+        let ((), stream) = self.exchange(request)?;
+        stream.get_ref().set_read_timeout(None).map_err(|cause| self.bad_answer(cause))?;
+        Ok(stream)
+    }
+
+    fn exchange<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+    ) -> Result<(T, BufReader<UnixStream>), ClientError> {
         let stream = UnixStream::connect(&self.socket)
             .map_err(|cause| ClientError::Unreachable { socket: self.socket.clone(), cause })?;
-        match exchange(stream, request) {
-            Ok(Response::Ok(answer)) => Ok(answer),
-            Ok(Response::Error(message)) => Err(ClientError::Refused(message)),
-            Err(cause) => Err(ClientError::BadAnswer { socket: self.socket.clone(), cause }),
+        let mut stream = BufReader::new(stream);
+        match ask(&mut stream, request).map_err(|cause| self.bad_answer(cause))? {
+            Response::Ok(answer) => Ok((answer, stream)),
+            Response::Error(message) => Err(ClientError::Refused(message)),
         }
+    }
+
+    fn bad_answer(&self, cause: io::Error) -> ClientError {
+        ClientError::BadAnswer { socket: self.socket.clone(), cause }
     }
 }
 
-fn exchange<T: DeserializeOwned>(
-    mut stream: UnixStream,
+fn ask<T: DeserializeOwned>(
+    stream: &mut BufReader<UnixStream>,
     request: &Request,
 ) -> io::Result<Response<T>> {
-    stream.set_read_timeout(Some(TIMEOUT))?;
-    stream.write_all(format!("{}\n", serde_json::to_string(request)?).as_bytes())?;
-    Ok(serde_json::from_reader(BufReader::new(stream))?)
+    stream.get_ref().set_read_timeout(Some(TIMEOUT))?;
+    stream.get_mut().write_all(format!("{}\n", serde_json::to_string(request)?).as_bytes())?;
+    let mut line = Vec::new();
+    stream.read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
 }

@@ -7,6 +7,8 @@ pub mod http;
 pub mod state;
 pub mod views;
 
+use std::net::Ipv4Addr;
+
 use serde::{Deserialize, Serialize};
 
 pub use client::{Client, ClientError};
@@ -24,6 +26,36 @@ pub enum Request {
     /// Accept the state that the controller offers, though it is older or from another store. The
     /// answer is that state's [`state::Revision`].
     Adopt,
+    /// The answer is `null`, and pcapng follows its line until the count is reached or the client
+    /// shuts its side of the socket.
+    Capture(CaptureRequest),
+    /// Read the configuration file again. The answer is [`Reloaded`].
+    Reload,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CaptureRequest {
+    pub port: String,
+    pub group: Option<Ipv4Addr>,
+    pub directions: Vec<Direction>,
+    pub count: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    In,
+    Out,
+    Drop,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reloaded {
+    /// The keys that now have other values, such as `ports[0].ttl`.
+    Changed(Vec<String>),
+    /// Why the gateway runs as before.
+    Refused(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +110,7 @@ topics! {
     Membership, "membership", Membership, "Queries, joins and leaves that routers advertise";
     Sources, "sources", Source, "Active senders on the access ports";
     Flows, "flows", Flow, "The workers' flow table";
+    Busiest, "busiest", Busy, "The 100 fastest flows, since the last time of asking";
     Overlay, "overlay", Overlay, "This gateway's role, and the state that it runs";
     Vpcs, "vpcs", Vpc, "The VPCs that a multicast gateway serves";
     Vteps, "vteps", Vtep, "The VTEPs that a multicast gateway knows and queries";

@@ -162,6 +162,19 @@ pub struct Flow {
     pub bytes: u64,
 }
 
+/// A [`Flow`], and its rate since the previous sample.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Busy {
+    pub table: Option<Table>,
+    pub vni: Option<Vni>,
+    pub source: Option<IpAddr>,
+    pub group: IpAddr,
+    pub packets: u64,
+    pub bytes: u64,
+    pub packets_per_second: f64,
+    pub bytes_per_second: f64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Tunnel {
     pub address: IpAddr,
@@ -259,6 +272,9 @@ pub struct Worker {
     /// The time from a burst's first parse to its last transmission, in a sample of bursts.
     pub burst_p50_ns: u64,
     pub burst_p99_ns: u64,
+    /// The time spent on frames, and not on empty polls or asleep.
+    #[serde(default)]
+    pub busy_seconds: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

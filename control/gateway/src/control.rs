@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::Receiver;
 use fanwire_api::views;
 use fanwire_router::{Output, Router};
-use fanwire_workers::{Hardware, Workers};
+use fanwire_workers::{Delivery, Hardware, Workers};
 
 use crate::message::Message;
 use crate::overlay::VtepWriter;
@@ -31,9 +31,8 @@ impl Control<'_> {
         loop {
             let had_deliveries = self.turn(Instant::now());
             match messages.try_recv() {
-                Ok(Message::Show { topic, elsewhere, answer }) => {
-                    // The client may have given up.
-                    let _ = answer.send(self.show(topic, &elsewhere));
+                Ok(Message::Run(question)) => {
+                    question(&mut self);
                     continue;
                 }
                 Ok(Message::Apply { state, applied }) => {
@@ -68,10 +67,13 @@ impl Control<'_> {
     }
 
     /// Returns whether the workers had handed over anything.
-    fn turn(&mut self, now: Instant) -> bool {
+    pub(crate) fn turn(&mut self, now: Instant) -> bool {
         let mut had_deliveries = false;
         for delivery in self.workers.deliveries(DELIVERIES_PER_TURN) {
-            self.router.handle_frame(now, delivery.port, delivery.subject, &delivery.frame);
+            let Delivery { port, subject, frame } = &delivery;
+            if let Err(reason) = self.router.take_frame(now, *port, *subject, frame) {
+                self.workers.lose(&delivery, reason);
+            }
             had_deliveries = true;
         }
         self.router.advance(now, &|counter| self.workers.flow_traffic(counter));

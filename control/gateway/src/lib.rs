@@ -3,6 +3,7 @@
 //! The control thread never blocks. The socket, netlink and signals belong to one Tokio thread, and
 //! the controller and the state files to threads of their own. All reach it by messages.
 
+mod capture;
 mod control;
 mod error;
 mod kernel;
@@ -13,6 +14,7 @@ mod service;
 mod show;
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Instant;
 
 use fanwire_config::Gateway;
@@ -63,6 +65,7 @@ pub fn run(config: Gateway) -> Result<(), Error> {
         control,
         kernel,
         devices: specs,
+        taps: Arc::clone(workers.taps()),
         follower: follower.flatten(),
     };
     service.spawn(&socket, server).map_err(Error::Runtime)?;

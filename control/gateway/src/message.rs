@@ -4,25 +4,20 @@ use std::sync::mpsc;
 use std::thread::{self, Thread};
 
 use crossbeam::channel::{self, Receiver, Sender};
-use fanwire_api::Topic;
 use fanwire_api::state::GatewayState;
 use tokio::sync::oneshot;
 
+use crate::control::Control;
 use crate::kernel::KernelDrops;
 use crate::overlay::Status;
-use crate::show::Rows;
 
 pub(crate) enum Message {
-    Show {
-        topic: Topic,
-        elsewhere: Elsewhere,
-        answer: oneshot::Sender<Rows>,
-    },
     /// `applied` is told once the workers have the new tables.
     Apply {
         state: Box<GatewayState>,
         applied: mpsc::Sender<()>,
     },
+    Run(Box<dyn FnOnce(&mut Control) + Send>),
     Stop,
 }
 
@@ -51,6 +46,18 @@ impl ToControl {
         let (applied, wait) = mpsc::channel();
         self.tell(Message::Apply { state: Box::new(state), applied });
         wait.recv().is_ok()
+    }
+
+    /// Runs `question` on the control thread, so it has to be short and must not block. The answer
+    /// fails if the gateway is stopping.
+    pub(crate) fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Control) -> T + Send + 'static,
+    ) -> oneshot::Receiver<T> {
+        let (sender, answer) = oneshot::channel();
+        // The asker may have given up.
+        self.tell(Message::Run(Box::new(|control| drop(sender.send(question(control))))));
+        answer
     }
 
     pub(crate) fn tell(&self, message: Message) {

@@ -7,15 +7,16 @@ use std::{io, mem, thread};
 
 use fanwire_api::{MAX_REQUEST_BYTES, Request, Response, Topic};
 use fanwire_config::Gateway;
-use fanwire_workers::DeviceSpec;
+use fanwire_workers::{DeviceSpec, Taps};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::Semaphore;
 use tokio::task;
 use tokio::time::{sleep, timeout};
 
+use crate::capture;
 use crate::kernel::Kernel;
 use crate::message::{Elsewhere, Message, ToControl};
 use crate::overlay::{Follower, reread_network_file};
@@ -79,6 +80,7 @@ pub(crate) struct Server {
     pub control: ToControl,
     pub kernel: Kernel,
     pub devices: Vec<DeviceSpec>,
+    pub taps: Arc<Taps>,
     pub follower: Option<Arc<Follower>>,
 }
 
@@ -96,7 +98,7 @@ impl Server {
             };
             let server = Arc::clone(&self);
             tokio::spawn(async move {
-                if let Ok(Err(error)) = timeout(CLIENT_TIMEOUT, server.serve(stream)).await {
+                if let Err(error) = server.serve(stream).await {
                     tracing::debug!(%error, "a client went away");
                 }
                 drop(place);
@@ -106,28 +108,37 @@ impl Server {
 
     async fn serve(&self, mut stream: UnixStream) -> io::Result<()> {
         let mut line = Vec::new();
-        BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).read_until(b'\n', &mut line).await?;
+        let mut reader = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES));
+        timeout(CLIENT_TIMEOUT, reader.read_until(b'\n', &mut line)).await??;
         let response = match serde_json::from_slice(&line) {
             Ok(Request::Show(topic)) => self.show(topic).await,
             Ok(Request::Adopt) => self.adopt().await,
+            Ok(Request::Reload) => Err("not built".into()),
+            Ok(Request::Capture(request)) => {
+                match capture::start(&self.taps, &self.config, &request) {
+                    Ok(capture) => {
+                        answer(&mut stream, Ok(Box::new(()))).await?;
+                        return capture::stream(capture, &request, stream).await;
+                    }
+                    Err(refusal) => Err(refusal),
+                }
+            }
             Err(error) => Err(format!("not a request that this version knows: {error}")),
         };
-        let response = response.map_or_else(Response::Error, Response::Ok);
-        stream.write_all(&serde_json::to_vec(&response)?).await
+        answer(&mut stream, response).await
     }
 
-    async fn show(&self, topic: Topic) -> Result<Rows, String> {
+    pub(crate) async fn elsewhere(&self) -> Elsewhere {
         let mut kernel_drops = Vec::new();
         for spec in &self.devices {
             kernel_drops.push(self.kernel.drops(&spec.device).await);
         }
-        let controller = self.follower.as_ref().map(|follower| follower.status());
-        let (answer, rows) = oneshot::channel();
-        self.control.tell(Message::Show {
-            topic,
-            elsewhere: Elsewhere { kernel_drops, controller },
-            answer,
-        });
+        Elsewhere { kernel_drops, controller: self.follower.as_ref().map(|it| it.status()) }
+    }
+
+    async fn show(&self, topic: Topic) -> Result<Rows, String> {
+        let elsewhere = self.elsewhere().await;
+        let rows = self.control.ask(move |control| control.show(topic, &elsewhere));
         rows.await.map_err(|_| "it is stopping".into())
     }
 
@@ -142,4 +153,10 @@ impl Server {
         let adopted = task::spawn_blocking(move || follower.adopt()).await;
         Ok(Box::new(adopted.map_err(|error| error.to_string())??))
     }
+}
+
+async fn answer(stream: &mut UnixStream, response: Result<Rows, String>) -> io::Result<()> {
+    let mut line = serde_json::to_vec(&response.map_or_else(Response::Error, Response::Ok))?;
+    line.push(b'\n');
+    timeout(CLIENT_TIMEOUT, stream.write_all(&line)).await?
 }

@@ -31,6 +31,7 @@ impl Control<'_> {
             Topic::Membership => Box::new(router.membership()),
             Topic::Sources => Box::new(router.sources(now, counters)),
             Topic::Flows => Box::new(router.flows(counters)),
+            Topic::Busiest => Box::new(self.router.busiest(now, counters)),
             Topic::Drops => Box::new(self.drops(kernel_drops)),
             Topic::Workers => Box::new(self.worker_rows()),
             Topic::Buffers => Box::new(self.pools()),
@@ -121,6 +122,7 @@ impl Control<'_> {
             packets: load.packets,
             burst_p50_ns: load.burst_times.value_at_quantile(0.5),
             burst_p99_ns: load.burst_times.value_at_quantile(0.99),
+            busy_seconds: load.busy.as_secs_f64(),
         });
         rows.collect()
     }

@@ -82,6 +82,13 @@ impl Flows {
         self.counters.get(&(scope, channel)).map(since_start).unwrap_or_default()
     }
 
+    /// Each flow's counter, and where that stood when the flow got it.
+    pub(crate) fn counters(
+        &self,
+    ) -> impl Iterator<Item = ((Scope, Channel), CounterIndex, Traffic)> {
+        self.counters.iter().map(|(key, counter)| (*key, *counter, self.starts[counter.0 as usize]))
+    }
+
     pub(crate) fn keys(&self) -> impl Iterator<Item = (Scope, Channel)> {
         self.counters.keys().copied()
     }

@@ -3,6 +3,7 @@
 //! [`Router`] joins the protocol engines to the forwarding tables. Control frames, the time and the
 //! flows' counters go in; frames, drops and snapshots come out.
 
+mod busiest;
 mod draft;
 mod fabric;
 mod flows;

@@ -10,6 +10,7 @@ use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::{DropReason, MacAddr, PortId, Vni};
 use fanwire_pipeline::{CounterIndex, DeviceId, FlowTable, Role, Subject, Tables, Traffic};
 
+use crate::busiest::Sample;
 use crate::draft::Draft;
 use crate::fabric::Fabric;
 use crate::overlay::Overlay;
@@ -28,6 +29,7 @@ pub struct Router {
     pub(crate) fabric: Fabric,
     /// Present if the gateway has underlay ports.
     pub(crate) overlay: Option<Overlay>,
+    pub(crate) sample: Sample,
 }
 
 impl Router {
@@ -51,7 +53,7 @@ impl Router {
         }
         let fabric = Fabric::new(Arc::clone(&config), seeds.jitter, now, &mut draft);
         let overlay = Overlay::new(&config, now);
-        let mut router = Self { config, draft, fabric, overlay };
+        let mut router = Self { config, draft, fabric, overlay, sample: Sample::empty(now) };
         router.advance(now, &|_| Traffic::default());
         router
     }
@@ -67,7 +69,7 @@ impl Router {
 
     /// Takes what a worker handed over. Call [`Self::advance`] after a batch of these.
     pub fn handle_frame(&mut self, now: Instant, port: PortId, subject: Subject, frame: &[u8]) {
-        if let Err(reason) = self.dispatch(now, port, subject, frame) {
+        if let Err(reason) = self.take_frame(now, port, subject, frame) {
             self.draft.count_drop(port, reason);
         }
     }
@@ -115,7 +117,8 @@ impl Router {
         self.draft.flows.reuse(counter, reading);
     }
 
-    fn dispatch(
+    /// As [`Self::handle_frame`], but the caller counts a frame that is refused.
+    pub fn take_frame(
         &mut self,
         now: Instant,
         port: PortId,

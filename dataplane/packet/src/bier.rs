@@ -96,6 +96,10 @@ impl BierHeader {
         (self.label.get() >> 9 & 7) as u8
     }
 
+    pub fn length_code(&self) -> u8 {
+        (self.format.get() >> 20 & 0xf) as u8
+    }
+
     #[inline]
     pub fn entropy(&self) -> u32 {
         self.format.get() & 0xf_ffff

@@ -41,6 +41,11 @@ pub struct Ipv4Header {
 }
 
 impl Ipv4Header {
+    /// Whatever has version 4 and is long enough.
+    pub fn unchecked(packet: &[u8]) -> Option<&Self> {
+        Some(Self::ref_from_prefix(packet).ok()?.0).filter(|_| packet[0] >> 4 == 4)
+    }
+
     /// Checks the version, the lengths and the checksum. Padding may follow the packet.
     #[inline]
     pub fn parse(packet: &[u8]) -> Result<&Self, DropReason> {

@@ -12,7 +12,7 @@ use crate::classify::{Classifier, Multicast, Verdict, classify};
 use crate::meter::Meter;
 use crate::ports::DevicePorts;
 use crate::replicate::Replicator;
-use crate::{Bift, DeviceId, Receivers, Role, Sink, Subject, Tables, express, from_underlay};
+use crate::{Bift, DeviceId, Lost, Receivers, Role, Sink, Subject, Tables, express, from_underlay};
 
 /// The most frames that one call takes.
 pub const BURST: usize = 128;
@@ -137,7 +137,7 @@ fn forward<'t, const WORDS: usize, S: Sink>(
 
 #[inline]
 pub(crate) fn drop_frame<S: Sink>(sink: &mut S, port: PortId, reason: DropReason, frame: S::Frame) {
-    sink.count_drop(port, reason);
+    sink.lose(port, reason, Lost::Frame(&frame));
     sink.discard(frame);
 }
 
@@ -228,7 +228,7 @@ pub(crate) fn from_fabric<const WORDS: usize, S: Sink>(
     }
     // With TTL 1 a packet is still delivered here (RFC 8296 §2.1.1.2).
     if header.ttl() == 1 && !onward.is_empty() {
-        sink.count_drop(port, DropReason::BierTtlExpired);
+        sink.lose(port, DropReason::BierTtlExpired, Lost::Frame(&frame));
         onward = Bits::EMPTY;
     }
 

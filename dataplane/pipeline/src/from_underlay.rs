@@ -123,7 +123,7 @@ pub(crate) fn forward<'t, S: Sink>(
     }
 
     let Some(limits) = limits else {
-        let mut copies = Replicator::new(tables, port, frame, inner, sink);
+        let mut copies = Replicator::new(tables, port, frame, inner, sink).in_vni(vni);
         copies.tunnel(&overlay.next_hops, tunnels, sender, packet, true);
         return copies.finish();
     };
@@ -136,7 +136,7 @@ pub(crate) fn forward<'t, S: Sink>(
     {
         return drop_frame(sink, port, DropReason::VpcRateLimit, frame);
     }
-    let mut copies = Replicator::new(tables, port, frame, inner, sink);
+    let mut copies = Replicator::new(tables, port, frame, inner, sink).in_vni(vni);
     for branch in &limits.branches {
         if proceeds(&branch.guards) {
             let (own, last) =

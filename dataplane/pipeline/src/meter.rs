@@ -2,6 +2,7 @@
 //! and charges it once a burst.
 
 use std::hash::{Hash, Hasher};
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,6 +14,8 @@ use crate::{MAX_BUCKETS, Traffic};
 
 /// More buckets than this in one burst are charged in several goes.
 const LEASES: usize = 8;
+/// A long burst takes long enough to earn tokens. After this many packets, a refusal looks again.
+const PACKETS_PER_LEASE: u64 = 32;
 
 /// Equal only to its own clones.
 #[derive(Clone, Debug)]
@@ -86,7 +89,26 @@ struct Lease<'t> {
     refused: u64,
 }
 
-impl Lease<'_> {
+impl<'t> Lease<'t> {
+    fn new(bucket: &'t Shared, now: u64) -> Self {
+        let missing = bucket.full_at.load(Relaxed).saturating_sub(now) as f64;
+        Self { bucket, now, missing, spent: 0.0, admitted: 0, refused: 0 }
+    }
+
+    /// Charges the bucket, once.
+    fn settle(&mut self) {
+        if self.admitted > 0 {
+            let cost = (self.spent + 0.5) as u64;
+            let charge = |full_at: u64| Some(full_at.max(self.now).saturating_add(cost));
+            // It cannot fail, since `charge` always has an answer.
+            let _ = self.bucket.full_at.fetch_update(Relaxed, Relaxed, charge);
+            self.bucket.admitted.fetch_add(take(&mut self.admitted), Relaxed);
+        }
+        if self.refused > 0 {
+            self.bucket.refused.fetch_add(take(&mut self.refused), Relaxed);
+        }
+    }
+
     #[inline]
     fn cost(&self, traffic: Traffic) -> f64 {
         self.bucket.per_packet * traffic.packets as f64
@@ -108,16 +130,7 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        if self.admitted > 0 {
-            let cost = (self.spent + 0.5) as u64;
-            let charge = |full_at: u64| Some(full_at.max(self.now).saturating_add(cost));
-            // It cannot fail, since `charge` always has an answer.
-            let _ = self.bucket.full_at.fetch_update(Relaxed, Relaxed, charge);
-            self.bucket.admitted.fetch_add(self.admitted, Relaxed);
-        }
-        if self.refused > 0 {
-            self.bucket.refused.fetch_add(self.refused, Relaxed);
-        }
+        self.settle();
     }
 }
 
@@ -133,8 +146,12 @@ impl<'t> Meter<'t> {
         bytes: usize,
         now: impl Fn() -> u64,
     ) -> bool {
-        let (lease, packet) =
-            (self.lease(bucket, now), Traffic { packets: 1, bytes: bytes as u64 });
+        let packet = Traffic { packets: 1, bytes: bytes as u64 };
+        let lease = self.lease(bucket, &now);
+        if lease.admitted + lease.refused >= PACKETS_PER_LEASE && !lease.covers(packet) {
+            lease.settle();
+            *lease = Lease::new(&bucket.0, now());
+        }
         // A full bucket admits any packet, however small its burst.
         let admits = lease.missing + lease.spent == 0.0 || lease.covers(packet);
         if admits {
@@ -174,8 +191,22 @@ impl<'t> Meter<'t> {
         if self.0.is_full() {
             self.0.clear();
         }
-        let missing = bucket.full_at.load(Relaxed).saturating_sub(now) as f64;
-        self.0.push(Lease { bucket, now, missing, spent: 0.0, admitted: 0, refused: 0 });
+        self.0.push(Lease::new(bucket, now));
         self.0.len() - 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_burst_gets_the_tokens_that_it_earns_meanwhile() {
+        let bucket = Bucket::new(RateLimit::Packets { per_second: 100_000, burst_packets: 32 });
+        let mut meter = Meter::default();
+        let admitted = (0..128).filter(|packet| meter.admit(&bucket, 100, || packet * 10_000));
+        assert_eq!(admitted.count(), 128);
+        drop(meter);
+        assert_eq!((bucket.admitted_packets(), bucket.refused_packets()), (128, 0));
     }
 }

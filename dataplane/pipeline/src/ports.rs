@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::ops::Index;
 
-use fanwire_packet::ethernet::LinkHeader;
+use fanwire_packet::ethernet::{Ethernet, LinkHeader};
 use fanwire_packet::{DropReason, MacAddr, PortId, VlanId, ipv4};
 use ipnet::Ipv4Net;
 
@@ -125,6 +125,12 @@ impl Ports {
     /// The port that counts the device's frames which belong to none of its ports.
     pub fn main_port(&self, device: DeviceId) -> Option<PortId> {
         self.of_device(device)?.main()
+    }
+
+    /// The port that counts a frame which arrives on a device.
+    pub fn port_of(&self, device: DeviceId, frame: &[u8]) -> Option<PortId> {
+        let ports = self.of_device(device)?;
+        Ethernet::parse(frame).ok().and_then(|link| ports.find(link.vlan)).or(ports.main())
     }
 
     #[inline]

@@ -6,12 +6,12 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 use fanwire_packet::bier::BierHeader;
 use fanwire_packet::ethernet;
-use fanwire_packet::{DropReason, MacAddr, PortId, ipv4, vxlan};
+use fanwire_packet::{DropReason, MacAddr, PortId, Vni, ipv4, vxlan};
 
 use crate::bift::{Hop, Set};
 use crate::bits::{BierHeaders, Bits};
 use crate::classify::Multicast;
-use crate::{Header, NextHop, NextHops, Receivers, Sink, Tables, Tunnel};
+use crate::{Header, Lost, NextHop, NextHops, Receivers, Sink, Tables, Tunnel};
 
 const MAX_BITS: usize = 4096;
 
@@ -21,6 +21,8 @@ pub(crate) struct Replicator<'a, S: Sink> {
     from: PortId,
     payload: S::Payload,
     length: usize,
+    /// Present if the payload is a frame from VXLAN, and not an IP packet.
+    vni: Option<Vni>,
     sink: &'a mut S,
 }
 
@@ -33,7 +35,19 @@ impl<'a, S: Sink> Replicator<'a, S> {
         part: Range<usize>,
         sink: &'a mut S,
     ) -> Self {
-        Self { tables, from, length: part.len(), payload: sink.payload(frame, part), sink }
+        Self {
+            tables,
+            from,
+            length: part.len(),
+            vni: None,
+            payload: sink.payload(frame, part),
+            sink,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn in_vni(self, vni: Vni) -> Self {
+        Self { vni: Some(vni), ..self }
     }
 
     #[inline(always)]
@@ -43,7 +57,9 @@ impl<'a, S: Sink> Replicator<'a, S> {
 
     #[inline(always)]
     pub(crate) fn count_drop(&mut self, reason: DropReason) {
-        self.sink.count_drop(self.from, reason);
+        let payload = &*self.payload;
+        let lost = self.vni.map_or(Lost::Packet(payload), |vni| Lost::Inner(vni, payload));
+        self.sink.lose(self.from, reason, lost);
     }
 
     /// Sends the IP packet to access ports. `last` says that no other copies follow.

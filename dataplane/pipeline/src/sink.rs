@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use fanwire_packet::ethernet::LinkHeader;
 use fanwire_packet::{DropReason, MacAddr, PortId, vxlan};
 
-use crate::CounterIndex;
+use crate::{CounterIndex, Lost};
 
 /// Why the control thread gets a frame. Each kind is queued and policed by itself, so that none
 /// starves another.
@@ -152,6 +152,11 @@ pub trait Sink {
 
     /// A packet, or one copy of it, was lost.
     fn count_drop(&mut self, port: PortId, reason: DropReason);
+
+    /// As [`Self::count_drop`], with what was lost.
+    fn lose(&mut self, port: PortId, reason: DropReason, _lost: Lost) {
+        self.count_drop(port, reason);
+    }
 
     /// Nanoseconds on a clock that all workers share. Read once a burst for each rate limit.
     fn now(&self) -> u64;

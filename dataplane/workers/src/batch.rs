@@ -5,6 +5,8 @@ use dpdk::{Outgoing, TxQueue};
 use fanwire_packet::{DropReason, PortId};
 
 use crate::counters::Counters;
+use crate::taps::MAX_CAPTURES;
+use crate::witness::{self, Witness};
 
 /// A wider fan-out goes in several batches.
 pub(crate) const TX_BATCH: usize = 128;
@@ -47,7 +49,26 @@ impl Batch {
 
     /// Leaves what the device does not take.
     #[inline]
-    pub(crate) fn transmit(&mut self, queue: &mut TxQueue, counters: &Counters) {
+    pub(crate) fn transmit(&mut self, queue: &mut TxQueue, witness: &Witness) {
+        if witness.taps.are_on() {
+            self.transmit_captured(queue, witness);
+        } else {
+            self.offer(queue, &witness.counters);
+        }
+    }
+
+    #[cold]
+    fn transmit_captured(&mut self, queue: &mut TxQueue, witness: &Witness) {
+        let mut copies = ArrayVec::<_, { TX_BATCH * MAX_CAPTURES }>::new();
+        for (place, (port, frame)) in self.ports.iter().zip(&self.frames).enumerate() {
+            witness.capture_outgoing(*port, frame, |copy| copies.push((place, copy)));
+        }
+        let sent = self.offer(queue, &witness.counters);
+        copies.into_iter().filter(|(place, _)| *place < sent).for_each(|(_, copy)| copy.commit());
+    }
+
+    /// Returns how many the device took.
+    fn offer(&mut self, queue: &mut TxQueue, counters: &Counters) -> usize {
         let offered = self.frames.len();
         // Some drivers take only so many frames at a call.
         let mut before = usize::MAX;
@@ -69,10 +90,14 @@ impl Batch {
             self.ports.copy_within(sent..offered, 0);
             self.lengths.copy_within(sent..offered, 0);
         }
+        sent
     }
 
-    pub(crate) fn drop_all(&mut self, reason: DropReason, counters: &Counters) {
-        self.ports().iter().for_each(|port| counters.count_drop(*port, reason));
+    pub(crate) fn drop_all(&mut self, reason: DropReason, witness: &Witness) {
+        let now = witness::now();
+        for (port, frame) in self.ports.iter().zip(&self.frames) {
+            witness.lose_copy(*port, reason, frame, now);
+        }
         dpdk::free_all(&mut self.frames);
     }
 }

@@ -50,6 +50,7 @@ pub(crate) struct Counters {
     ports: Box<[PortCounters]>,
     flows: Box<[TrafficCounter]>,
     pub bursts: Counter,
+    pub busy_nanoseconds: Counter,
 }
 
 impl Counters {
@@ -59,6 +60,7 @@ impl Counters {
             ports: FromZeros::new_box_zeroed_with_elems(ports).ok()?,
             flows: FromZeros::new_box_zeroed_with_elems(flows).ok()?,
             bursts: Counter::new_zeroed(),
+            busy_nanoseconds: Counter::new_zeroed(),
         })
     }
 

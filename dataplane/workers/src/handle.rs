@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use fanwire_config::Device;
 use fanwire_packet::{DropReason, PortId};
-use fanwire_pipeline::{CounterIndex, DeviceId, Tables, Traffic};
+use fanwire_pipeline::{CounterIndex, DeviceId, Lost, Subject, Tables, Traffic};
 use hdrhistogram::Histogram;
 
 use crate::counters::Counters;
 use crate::launch::Launch;
 use crate::mailboxes::{Mailbox, Mailboxes};
 use crate::snapshots::Retired;
-use crate::{Delivery, Hardware, StartError};
+use crate::witness::{self, Witness};
+use crate::{Delivery, FlowDrops, Hardware, StartError, Taps};
 
 pub struct PortTraffic {
     pub received: Traffic,
@@ -27,6 +29,8 @@ pub struct WorkerLoad<'a> {
     pub devices: Vec<&'a Device>,
     pub bursts: u64,
     pub packets: u64,
+    /// The time spent on frames, and not on empty polls or asleep.
+    pub busy: Duration,
     /// Nanoseconds from a burst's first parse to its last transmission, of a sample of bursts.
     pub burst_times: &'a Histogram<u64>,
 }
@@ -40,7 +44,7 @@ pub struct Workers<'h> {
     /// By port.
     devices: Vec<DeviceId>,
     /// What the control thread drops.
-    own_counters: Counters,
+    own: Witness,
     burst_times: Vec<Histogram<u64>>,
 }
 
@@ -51,7 +55,10 @@ impl<'h> Workers<'h> {
         let no_memory =
             || StartError::Worker { core: hardware.cores[0], cause: "no memory".into() };
         let each_core = || hardware.cores.iter();
-        let mailboxes = each_core().map(|_| Mailbox::new(devices.len())).collect::<Option<_>>();
+        let taps = Arc::new(Taps::new(hardware.frame_bytes()));
+        let mailboxes = each_core()
+            .map(|_| Mailbox::new(devices.len(), hardware.cores.len(), &taps))
+            .collect::<Option<_>>();
         let histograms = each_core().map(|_| Histogram::new_with_max(u32::MAX.into(), 2).ok());
         let mut workers = Self {
             hardware,
@@ -59,7 +66,7 @@ impl<'h> Workers<'h> {
                 .into(),
             threads: Vec::new(),
             retired: Retired::default(),
-            own_counters: Counters::new(devices.len(), 0).ok_or_else(no_memory)?,
+            own: Witness::new(devices.len(), 0, &taps).ok_or_else(no_memory)?,
             devices,
             burst_times: histograms.collect::<Option<_>>().ok_or_else(no_memory)?,
         };
@@ -117,11 +124,30 @@ impl<'h> Workers<'h> {
     }
 
     pub fn count_drop(&self, port: PortId, reason: DropReason) {
-        self.own_counters.count_drop(port, reason);
+        self.own.counters.count_drop(port, reason);
+    }
+
+    /// As [`Self::count_drop`], for what a worker handed over.
+    pub fn lose(&self, Delivery { port, subject, frame }: &Delivery, reason: DropReason) {
+        let is_packet = matches!(subject, Subject::NewSource { .. } | Subject::NewVtep);
+        let lost = if is_packet { Lost::Packet(frame) } else { Lost::Frame(frame) };
+        self.own.lose(*port, reason, lost, witness::now());
+    }
+
+    /// Recent drops by flow: up to 4,096 rows from each worker, and from the control thread. A flow
+    /// that several of them dropped has a row from each.
+    pub fn flow_drops(&self) -> Vec<FlowDrops> {
+        let (workers, now) = (self.mailboxes.workers.iter(), witness::now());
+        let witnesses = workers.map(|mailbox| &*mailbox.witness).chain([&self.own]);
+        witnesses.flat_map(|witness| witness.flow_drops.read(now)).collect()
+    }
+
+    pub fn taps(&self) -> &Arc<Taps> {
+        &self.own.taps
     }
 
     pub fn port_traffic(&self, port: PortId) -> PortTraffic {
-        let all = || self.counters().chain([&self.own_counters]).map(|it| it.port(port));
+        let all = || self.counters().chain([&self.own.counters]).map(|it| it.port(port));
         PortTraffic {
             received: all().map(|counters| counters.received.get()).sum(),
             sent: all().map(|counters| counters.sent.get()).sum(),
@@ -154,13 +180,14 @@ impl<'h> Workers<'h> {
                 devices: owned.map(|(_, device)| &device.name).collect(),
                 bursts: counters.bursts.get(),
                 packets: counters.packets_received(),
+                busy: Duration::from_nanos(counters.busy_nanoseconds.get()),
                 burst_times: &self.burst_times[worker],
             }
         })
     }
 
     fn counters(&self) -> impl Iterator<Item = &Counters> {
-        self.mailboxes.workers.iter().map(|mailbox| &*mailbox.counters)
+        self.mailboxes.workers.iter().map(|mailbox| &mailbox.witness.counters)
     }
 }
 

@@ -6,7 +6,7 @@ use fanwire_packet::MacAddr;
 use fanwire_pipeline::{BURST, Subject};
 
 use crate::batch::TX_BATCH;
-use crate::mailboxes::{CONTROL_QUEUE, HANDOFF_QUEUE};
+use crate::mailboxes::{CONTROL_QUEUE, handoff_queue};
 use crate::{StartError, machine};
 
 const POOL_CACHE: u32 = 256;
@@ -108,6 +108,11 @@ impl Hardware {
         self.pools[COPIES].1
     }
 
+    /// No frame is longer.
+    pub(crate) fn frame_bytes(&self) -> usize {
+        self.pools.iter().map(|(pool, _)| pool.frame_bytes.into()).max().unwrap_or(0)
+    }
+
     pub(crate) fn control_pool(&self) -> Mempool {
         self.pools[CONTROL].1
     }
@@ -151,7 +156,7 @@ fn size_pools(specs: &[DeviceSpec], workers: usize) -> Vec<PoolSettings> {
     let held = |spec: &DeviceSpec| usize::from(spec.wanted_queues(workers)) * spec.buffers_held();
     let in_device_queues: usize = specs.iter().map(held).sum();
     let in_one_worker = 3 * POOL_CACHE as usize + 2 * BURST + TX_BATCH * (specs.len() + 1);
-    let between_workers = if workers > 1 { 2 * HANDOFF_QUEUE } else { 0 };
+    let between_workers = if workers > 1 { 2 * handoff_queue(workers) } else { 0 };
     let on_the_way_out = in_device_queues + workers * (in_one_worker + between_workers);
     let for_control = Subject::KINDS * CONTROL_QUEUE;
 

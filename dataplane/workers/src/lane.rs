@@ -4,8 +4,8 @@ use dpdk::TxQueue;
 use fanwire_packet::DropReason;
 
 use crate::batch::Batch;
-use crate::counters::Counters;
 use crate::mailboxes::Mailbox;
+use crate::witness::Witness;
 
 pub(crate) enum Exit<'a> {
     Queue(TxQueue),
@@ -32,18 +32,18 @@ impl<'a> Lane<'a> {
 
     /// Gives the device as many of `batch` as it takes, unless earlier frames are waiting.
     #[inline]
-    pub(crate) fn pass(&mut self, batch: &mut Batch, counters: &Counters) {
+    pub(crate) fn pass(&mut self, batch: &mut Batch, witness: &Witness) {
         if let Exit::Queue(queue) = &mut self.exit
             && self.waiting.is_empty()
         {
-            batch.transmit(queue, counters);
+            batch.transmit(queue, witness);
         }
     }
 
     /// Passes on as many frames as the exit takes.
-    pub(crate) fn flush(&mut self, counters: &Counters) {
+    pub(crate) fn flush(&mut self, witness: &Witness) {
         match &mut self.exit {
-            Exit::Queue(queue) => self.waiting.transmit(queue, counters),
+            Exit::Queue(queue) => self.waiting.transmit(queue, witness),
             Exit::Through(owner) => {
                 for next in self.waiting.take() {
                     let left = match self.waiting.is_empty() {
@@ -60,9 +60,9 @@ impl<'a> Lane<'a> {
         }
     }
 
-    pub(crate) fn drop_all(&mut self, counters: &Counters) {
+    pub(crate) fn drop_all(&mut self, witness: &Witness) {
         let reason =
             if self.is_through_worker() { DropReason::WorkerBusy } else { DropReason::TxFull };
-        self.waiting.drop_all(reason, counters);
+        self.waiting.drop_all(reason, witness);
     }
 }

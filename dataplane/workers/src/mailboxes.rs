@@ -9,15 +9,19 @@ use crossbeam::queue::ArrayQueue;
 use crossbeam::utils::CachePadded;
 use dpdk::{Mbuf, Outgoing};
 use fanwire_packet::PortId;
-use fanwire_pipeline::{CounterIndex, DeviceId, Subject, Tables};
+use fanwire_pipeline::{BURST, CounterIndex, DeviceId, Subject, Tables};
 
-use crate::counters::Counters;
+use crate::taps::Taps;
+use crate::witness::Witness;
 
 /// The length of each queue to or from the control thread.
 pub(crate) const CONTROL_QUEUE: usize = 1024;
-/// The length of each queue between workers.
-pub(crate) const HANDOFF_QUEUE: usize = 1024;
 const BURST_TIME_SAMPLES: usize = 4096;
+
+/// The length of each queue between workers. Half of it takes a burst from each at once.
+pub(crate) fn handoff_queue(workers: usize) -> usize {
+    (2 * BURST * workers).max(1024)
+}
 
 /// A frame for the control thread.
 pub struct Delivery {
@@ -36,18 +40,18 @@ pub(crate) struct Mailbox {
     pub to_forward: ArrayQueue<(DeviceId, Mbuf)>,
     /// In nanoseconds.
     pub burst_times: ArrayQueue<u32>,
-    pub counters: CachePadded<Counters>,
+    pub witness: CachePadded<Witness>,
     pub thread: OnceLock<Thread>,
 }
 
 impl Mailbox {
-    pub(crate) fn new(ports: usize) -> Option<Self> {
+    pub(crate) fn new(ports: usize, workers: usize, taps: &Arc<Taps>) -> Option<Self> {
         Some(Self {
             from_control: ArrayQueue::new(CONTROL_QUEUE),
-            to_send: ArrayQueue::new(HANDOFF_QUEUE),
-            to_forward: ArrayQueue::new(HANDOFF_QUEUE),
+            to_send: ArrayQueue::new(handoff_queue(workers)),
+            to_forward: ArrayQueue::new(handoff_queue(workers)),
             burst_times: ArrayQueue::new(BURST_TIME_SAMPLES),
-            counters: Counters::new(ports, CounterIndex::COUNT)?.into(),
+            witness: Witness::new(ports, CounterIndex::COUNT, taps)?.into(),
             thread: OnceLock::new(),
         })
     }

@@ -71,7 +71,7 @@ impl<'a> Outbox<'a> {
         let ports = self.unsorted.ports();
         let Some(device) = ports.first().map(|port| self.devices[port.index()]) else { return };
         if only_port(ports).is_some() || ports.iter().all(|it| self.devices[it.index()] == device) {
-            self.lanes[device.index()].pass(&mut self.unsorted, &self.mailbox.counters);
+            self.lanes[device.index()].pass(&mut self.unsorted, &self.mailbox.witness);
         }
         if !self.unsorted.is_empty() {
             self.unsorted.take().for_each(|(port, frame)| self.put_in_lane(port, frame));
@@ -87,7 +87,7 @@ impl<'a> Outbox<'a> {
     }
 
     fn flush_lane(&mut self, device: usize) {
-        self.lanes[device].flush(&self.mailbox.counters);
+        self.lanes[device].flush(&self.mailbox.witness);
         if !self.lanes[device].waiting.is_empty() {
             self.wait_or_drop(device);
         }
@@ -102,12 +102,12 @@ impl<'a> Outbox<'a> {
             // That worker may be waiting for this one. These frames are all for our own queues.
             self.send_from(&self.mailbox.to_send);
             thread::yield_now();
-            self.lanes[device].flush(&self.mailbox.counters);
+            self.lanes[device].flush(&self.mailbox.witness);
             if self.lanes[device].waiting.is_empty() {
                 return;
             }
         }
-        self.lanes[device].drop_all(&self.mailbox.counters);
+        self.lanes[device].drop_all(&self.mailbox.witness);
         // Counting up would come round to the same receiver if each burst lost as many batches.
         self.turn = self.random.u32(..) as usize;
     }

@@ -1,26 +1,22 @@
 //! The pipeline's sink in a worker: the only one that knows mbufs.
 
 use std::ops::{Deref, Range};
-use std::sync::LazyLock;
 use std::time::Instant;
 
 use arrayvec::ArrayVec;
 use dpdk::{Mbuf, Mempool, Outgoing, SharedMbuf, Stock};
 use fanwire_packet::{DropReason, PortId, copy_bytes};
-use fanwire_pipeline::{CounterIndex, Header, Sink, Subject, emit_each};
+use fanwire_pipeline::{CounterIndex, Header, Lost, Sink, Subject, emit_each};
 
 use crate::Delivery;
-use crate::counters::Counters;
 use crate::lane::Lane;
 use crate::mailboxes::{Mailbox, Mailboxes};
 use crate::outbox::Outbox;
 use crate::policer::Policer;
+use crate::witness::{self, Witness};
 
 /// Buffers are freed this many at a time.
 const BULK: usize = 64;
-
-/// One for the process, since buckets outlive workers.
-static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub(crate) enum Payload {
     Unique(Mbuf),
@@ -44,7 +40,7 @@ impl Deref for Payload {
 
 pub(crate) struct BufferSink<'a> {
     mailboxes: &'a Mailboxes,
-    counters: &'a Counters,
+    witness: &'a Witness,
     pub outbox: Outbox<'a>,
     /// Payloads shorter than its start are copied for every device, and from its end on shared.
     copied_or_shared: Range<usize>,
@@ -52,7 +48,8 @@ pub(crate) struct BufferSink<'a> {
     spent: ArrayVec<Outgoing, BULK>,
     policer: Policer,
     has_mail_for_control: bool,
-    epoch: Instant,
+    /// Read at a burst's first drop, for all of them.
+    time_of_drops: Option<u64>,
 }
 
 impl<'a> BufferSink<'a> {
@@ -66,14 +63,14 @@ impl<'a> BufferSink<'a> {
         let thresholds = || lanes.iter().map(|lane| lane.share_from);
         Self {
             mailboxes,
-            counters: &mailbox.counters,
+            witness: &mailbox.witness,
             copied_or_shared: thresholds().min().unwrap_or(0)..thresholds().max().unwrap_or(0),
             policer: Policer::new(devices.len()),
             outbox: Outbox::new(mailbox, lanes, devices),
             stock: Stock::new(pool),
             spent: ArrayVec::new(),
             has_mail_for_control: false,
-            epoch: *EPOCH,
+            time_of_drops: None,
         }
     }
 
@@ -81,6 +78,7 @@ impl<'a> BufferSink<'a> {
     pub(crate) fn flush(&mut self) {
         self.outbox.flush();
         dpdk::free_all(&mut self.spent);
+        self.time_of_drops = None;
         if std::mem::take(&mut self.has_mail_for_control) {
             self.mailboxes.control_thread.unpark();
         }
@@ -198,9 +196,10 @@ impl<'a> BufferSink<'a> {
         shared.chain(self.build(header, &[])?).ok()
     }
 
-    fn deliver(&mut self, port: PortId, subject: Subject, frame: Mbuf) -> bool {
+    fn deliver(&mut self, port: PortId, subject: Subject, frame: Mbuf) -> Result<(), Mbuf> {
         self.has_mail_for_control = true;
-        self.mailboxes.to_control[subject.kind()].push(Delivery { port, subject, frame }).is_ok()
+        let queue = &self.mailboxes.to_control[subject.kind()];
+        queue.push(Delivery { port, subject, frame }).map_err(|refused| refused.frame)
     }
 }
 
@@ -279,10 +278,10 @@ impl Sink for BufferSink<'_> {
 
     fn to_control(&mut self, port: PortId, subject: Subject, frame: Mbuf) {
         if !self.policer.admits(port, subject, Instant::now()) {
-            self.count_drop(port, DropReason::ControlPoliced);
+            self.lose(port, DropReason::ControlPoliced, Lost::Frame(&frame));
             self.discard(frame);
-        } else if !self.deliver(port, subject, frame) {
-            self.count_drop(port, DropReason::ControlQueueFull);
+        } else if let Err(frame) = self.deliver(port, subject, frame) {
+            self.lose(port, DropReason::ControlQueueFull, Lost::Frame(&frame));
         }
     }
 
@@ -293,17 +292,17 @@ impl Sink for BufferSink<'_> {
         if !self.policer.is_news(hash, now) || !self.policer.admits(port, subject, now) {
             return false;
         }
-        self.build(&(), packet).is_some_and(|copy| self.deliver(port, subject, copy))
+        self.build(&(), packet).is_some_and(|copy| self.deliver(port, subject, copy).is_ok())
     }
 
     #[inline(always)]
     fn count_received(&mut self, port: PortId, bytes: usize) {
-        self.counters.port(port).received.add(1, bytes);
+        self.witness.counters.port(port).received.add(1, bytes);
     }
 
     #[inline(always)]
     fn count_all_received(&mut self, port: PortId, frames: usize, bytes: usize) {
-        self.counters.port(port).received.add(frames, bytes);
+        self.witness.counters.port(port).received.add(frames, bytes);
     }
 
     #[inline(always)]
@@ -313,18 +312,22 @@ impl Sink for BufferSink<'_> {
 
     #[inline(always)]
     fn count_all_of_flow(&mut self, counter: CounterIndex, packets: usize, bytes: usize) {
-        if let Some(flow) = self.counters.flow(counter) {
+        if let Some(flow) = self.witness.counters.flow(counter) {
             flow.add(packets, packets * bytes);
         }
     }
 
     #[inline(always)]
     fn count_drop(&mut self, port: PortId, reason: DropReason) {
-        self.counters.count_drop(port, reason);
+        self.witness.counters.count_drop(port, reason);
+    }
+
+    fn lose(&mut self, port: PortId, reason: DropReason, lost: Lost) {
+        self.witness.lose(port, reason, lost, *self.time_of_drops.get_or_insert_with(witness::now));
     }
 
     fn now(&self) -> u64 {
-        self.epoch.elapsed().as_nanos() as u64
+        witness::now()
     }
 
     #[inline(always)]
@@ -334,7 +337,7 @@ impl Sink for BufferSink<'_> {
 
     #[inline(always)]
     fn prefetch_counter(&self, soon_counted: CounterIndex) {
-        if let Some(counter) = self.counters.flow(soon_counted) {
+        if let Some(counter) = self.witness.counters.flow(soon_counted) {
             dpdk::prefetch(counter);
         }
     }

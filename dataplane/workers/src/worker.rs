@@ -10,9 +10,10 @@ use crossbeam::queue::ArrayQueue;
 use dpdk::{Mbuf, Outgoing, RxQueue};
 use fanwire_config::Idle;
 use fanwire_packet::{DropReason, PortId};
-use fanwire_pipeline::{BURST, DeviceId, FlowHash, Sink, Tables, flow_hash};
+use fanwire_pipeline::{BURST, DeviceId, FlowHash, Lost, Sink, Tables, flow_hash};
 
-use crate::mailboxes::{HANDOFF_QUEUE, Mailbox, Mailboxes};
+use crate::load::Load;
+use crate::mailboxes::{Mailbox, Mailboxes};
 use crate::sink::BufferSink;
 
 /// An idle worker spins this long before it first sleeps.
@@ -55,7 +56,7 @@ impl<'a> Worker<'a> {
         let mailbox = self.mailbox();
         let mut snapshot = Cache::new(&self.mailboxes.tables);
         let mut burst = Burst::new();
-        let mut idle_since = None;
+        let mut load = Load::new(&mailbox.witness.counters.busy_nanoseconds);
         while !self.mailboxes.is_stopping() {
             // In this order, a frame that the control thread sent before a swap leaves before any
             // that the new tables forward.
@@ -69,9 +70,9 @@ impl<'a> Worker<'a> {
                 was_busy |= self.receive(tables, input, &mut burst);
             }
             if was_busy {
-                idle_since = None;
+                load.worked();
             } else {
-                self.rest(idle_since.get_or_insert_with(Instant::now).elapsed());
+                self.rest(&mut load);
             }
         }
     }
@@ -82,11 +83,13 @@ impl<'a> Worker<'a> {
 
     fn others_have_room(&self) -> bool {
         let mut workers = self.mailboxes.workers.iter().enumerate();
-        workers
-            .all(|(index, other)| index == self.index || other.to_forward.len() < HANDOFF_QUEUE / 2)
+        workers.all(|(index, other)| {
+            index == self.index || other.to_forward.len() < other.to_forward.capacity() / 2
+        })
     }
 
-    fn rest(&mut self, idle_for: Duration) {
+    fn rest(&mut self, load: &mut Load) {
+        let idle_for = load.found_nothing();
         if idle_for >= SPIN {
             self.sink.return_buffers();
         }
@@ -94,6 +97,7 @@ impl<'a> Worker<'a> {
             hint::spin_loop();
         } else {
             thread::park_timeout((idle_for / 4).min(LONGEST_SLEEP));
+            load.settle();
         }
     }
 
@@ -141,14 +145,14 @@ impl<'a> Worker<'a> {
                 _ => self.index,
             };
             if frame.is_chained() {
-                self.sink.count_drop(port, DropReason::FrameTooLong);
+                self.sink.lose(port, DropReason::FrameTooLong, Lost::Frame(&frame));
                 self.sink.discard(frame);
             } else if owner == self.index {
                 burst.push(frame);
-            } else if workers[owner].to_forward.push((input.device, frame)).is_ok() {
-                handed_any = true;
+            } else if let Err((_, frame)) = workers[owner].to_forward.push((input.device, frame)) {
+                self.sink.lose(port, DropReason::WorkerBusy, Lost::Frame(&frame));
             } else {
-                self.sink.count_drop(port, DropReason::WorkerBusy);
+                handed_any = true;
             }
         }
         if handed_any {
@@ -171,9 +175,17 @@ impl<'a> Worker<'a> {
 
     fn forward(&mut self, tables: &Tables, device: DeviceId, burst: &mut Burst) {
         let mailbox = self.mailbox();
-        let bursts = &mailbox.counters.bursts;
+        let bursts = &mailbox.witness.counters.bursts;
         let started = bursts.get().is_multiple_of(TIME_ONE_BURST_IN).then(Instant::now);
         bursts.add(1);
+        if mailbox.witness.taps.are_on() {
+            hint::cold_path();
+            for frame in &*burst {
+                if let Some(port) = tables.ports.port_of(device, frame) {
+                    mailbox.witness.capture_received(port, frame);
+                }
+            }
+        }
         fanwire_pipeline::process(tables, device, burst, &mut self.sink);
         self.sink.flush();
         if let Some(started) = started {

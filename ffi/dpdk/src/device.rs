@@ -115,7 +115,8 @@ impl ProbedDevice {
             mac: mac.addr_bytes,
             max_queues: raw.max_rx_queues.min(raw.max_tx_queues),
             max_mtu: if quirks::understates_mtu(&driver) { u16::MAX } else { claimed_max_mtu },
-            sends_chains: tx_offloads != 0 || quirks::sends_chains_unasked(&driver),
+            sends_chains: (tx_offloads != 0 || quirks::sends_chains_unasked(&driver))
+                && !quirks::passes_chains_on(&driver),
             hashes_ip: hashes & sys::FANWIRE_RSS_IP != 0,
             driver,
         };
@@ -253,6 +254,26 @@ impl Device {
         // SAFETY: the port is open, and the call writes only to `stats`.
         unsafe { sys::rte_eth_stats_get(self.0.port.id, &mut stats) };
         stats.imissed + stats.ierrors + stats.rx_nombuf
+    }
+
+    /// The driver's extended counters, by name. Empty if it cannot give them.
+    pub fn extended_counters(&self) -> Vec<(String, u64)> {
+        let (_lock, port) = (control_lock(), self.0.port.id);
+        // SAFETY: the port is open. With no room, the call only counts.
+        let count = unsafe { sys::rte_eth_xstats_get_names(port, ptr::null_mut(), 0) };
+        let Ok(room) = u32::try_from(count) else { return Vec::new() };
+        let mut names = vec![sys::rte_eth_xstat_name::default(); room as usize];
+        let mut values = vec![sys::rte_eth_xstat::default(); room as usize];
+        // SAFETY: the port is open, and each call writes at most `room` elements.
+        let counts = unsafe {
+            let named = sys::rte_eth_xstats_get_names(port, names.as_mut_ptr(), room);
+            [named, sys::rte_eth_xstats_get(port, values.as_mut_ptr(), room)]
+        };
+        let named = values.iter().filter(|_| counts == [count; 2]).filter_map(|counter| {
+            let name = names.get(counter.id as usize)?.name.map(|letter| letter as u8);
+            Some((CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into(), counter.value))
+        });
+        named.collect()
     }
 }
 

@@ -325,18 +325,21 @@ impl Outgoing {
         unsafe { *self.0.pkt_len() as usize }
     }
 
-    pub fn to_vec(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.size());
+    #[inline]
+    pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
         let mut next = Some(self.0.0);
-        while let Some(segment) = next {
-            let segment = ManuallyDrop::new(Reference(segment));
+        std::iter::from_fn(move || {
+            let segment = ManuallyDrop::new(Reference(next?));
             // SAFETY: our reference keeps the whole chain alive and unchanged.
             unsafe {
-                bytes.extend_from_slice(&*segment.data());
                 next = NonNull::new(*segment.next());
+                Some(&*segment.data())
             }
-        }
-        bytes
+        })
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        Vec::from_iter(self.segments()).concat()
     }
 }
 

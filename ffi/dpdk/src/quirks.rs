@@ -21,6 +21,11 @@ pub(crate) fn sends_chains_unasked(driver: &str) -> bool {
     driver == "net_null"
 }
 
+/// After 22.11 memif gives each buffer a descriptor, and its peer then receives a chain too.
+pub(crate) fn passes_chains_on(driver: &str) -> bool {
+    driver == "net_memif" && (sys::RTE_VER_YEAR, sys::RTE_VER_MONTH) > (22, 11)
+}
+
 /// net_tap has the kernel raise a real-time signal for every frame, which interrupts some other
 /// thread each time and, once the signal queue overflows, kills the process with SIGIO. If it finds
 /// no signal free, it polls as other drivers do.

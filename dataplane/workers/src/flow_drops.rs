@@ -1,0 +1,119 @@
+//! One thread's recent drops, by flow and reason. Only that thread writes them.
+
+use std::net::Ipv4Addr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+use std::time::Duration;
+
+use fanwire_packet::{DropReason, PortId, Vni};
+use fanwire_pipeline::FlowName;
+
+const SET_BITS: u32 = 10;
+/// A flow may have any place in its set. When all are taken, the one that was quiet longest goes.
+const WAYS: usize = 4;
+/// The part of [`Place::label`] that says what it counts.
+const KIND: u64 = (1 << 48) - 1;
+
+/// What a flow lost on one port for one reason, since it was last new to the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FlowDrops {
+    pub port: PortId,
+    /// Present in VXLAN.
+    pub vni: Option<Vni>,
+    pub source: Ipv4Addr,
+    pub group: Ipv4Addr,
+    pub reason: DropReason,
+    pub packets: u64,
+    pub since_last: Duration,
+}
+
+#[derive(Default)]
+struct Place {
+    /// The port, the reason plus one and the VNI, under a count of its tenants. A reader that finds
+    /// it unchanged has read one tenant's fields.
+    label: AtomicU64,
+    addresses: AtomicU64,
+    packets: AtomicU64,
+    /// In nanoseconds.
+    last: AtomicU64,
+}
+
+pub(crate) struct FlowDropTable(Box<[[Place; WAYS]]>);
+
+impl FlowDropTable {
+    pub(crate) fn new() -> Self {
+        Self((0..1 << SET_BITS).map(|_| Default::default()).collect())
+    }
+
+    pub(crate) fn count(&self, port: PortId, reason: DropReason, flow: FlowName, now: u64) {
+        let addresses = u64::from(flow.source.to_bits()) << 32 | u64::from(flow.group.to_bits());
+        let vni = flow.vni.map_or(0, Vni::get);
+        let kind = u64::from(port.0) << 32 | (reason as u64 + 1) << 24 | u64::from(vni);
+        let mix = |word: u64| word.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let set = &self.0[(mix(mix(kind) ^ addresses) >> (64 - SET_BITS)) as usize];
+        let is_its = |place: &&Place| {
+            place.label.load(Relaxed) & KIND == kind && place.addresses.load(Relaxed) == addresses
+        };
+        if let Some(place) = set.iter().find(is_its) {
+            place.packets.store(place.packets.load(Relaxed) + 1, Relaxed);
+            place.last.store(now, Relaxed);
+        } else if let Some(place) = set.iter().min_by_key(|place| place.last.load(Relaxed)) {
+            let tenancy = (place.label.load(Relaxed) | KIND).wrapping_add(1);
+            place.label.store(0, Relaxed);
+            fence(Release);
+            place.addresses.store(addresses, Relaxed);
+            place.packets.store(1, Relaxed);
+            place.last.store(now, Relaxed);
+            place.label.store(tenancy | kind, Release);
+        }
+    }
+
+    pub(crate) fn read(&self, now: u64) -> impl Iterator<Item = FlowDrops> {
+        self.0.iter().flatten().filter_map(move |place| {
+            let label = place.label.load(Acquire);
+            let reason = *DropReason::ALL.get(usize::from((label >> 24) as u8).checked_sub(1)?)?;
+            let [addresses, packets, last] =
+                [&place.addresses, &place.packets, &place.last].map(|it| it.load(Relaxed));
+            fence(Acquire);
+            (place.label.load(Relaxed) == label).then(|| FlowDrops {
+                port: PortId((label >> 32) as u16),
+                vni: Vni::new(label as u32 & 0xff_ffff),
+                source: Ipv4Addr::from_bits((addresses >> 32) as u32),
+                group: Ipv4Addr::from_bits(addresses as u32),
+                reason,
+                packets,
+                since_last: Duration::from_nanos(now.saturating_sub(last)),
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flow_that_keeps_losing_keeps_its_count_through_a_scan() {
+        let (table, source) = (FlowDropTable::new(), Ipv4Addr::new(198, 18, 0, 2));
+        let flow = |vni, n: u32| {
+            let group = Ipv4Addr::from_bits(0xef00_0000 + n);
+            FlowName { vni: Vni::new(vni), source, group, is_igmp: false }
+        };
+        for n in 1..=50_000 {
+            table.count(PortId(1), DropReason::NoListeners, flow(0, n), u64::from(2 * n));
+            table.count(PortId(3), DropReason::RateLimit, flow(0xab_cdef, 7), u64::from(2 * n + 1));
+        }
+        let rows = Vec::from_iter(table.read(100_006));
+        assert_eq!(rows.len(), WAYS << SET_BITS);
+        let steady = FlowDrops {
+            port: PortId(3),
+            vni: Vni::new(0xab_cdef),
+            source,
+            group: Ipv4Addr::new(239, 0, 0, 7),
+            reason: DropReason::RateLimit,
+            packets: 50_000,
+            since_last: Duration::from_nanos(5),
+        };
+        assert_eq!(Vec::from_iter(rows.into_iter().filter(|row| row.packets > 1)), [steady]);
+    }
+}

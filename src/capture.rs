@@ -1,0 +1,98 @@
+//! `fanwire capture`.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::net::{Ipv4Addr, Shutdown};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::{process, thread};
+
+use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fanwire_api::{CaptureRequest, Direction, Request};
+use pcap_file::pcapng::blocks::interface_statistics::InterfaceStatisticsOption;
+use pcap_file::pcapng::{Block, PcapNgReader, PcapNgWriter};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::socket;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port's name
+    #[arg(long)]
+    port: String,
+    /// Only packets to this group, also inside BIER and VXLAN
+    #[arg(long, value_parser = group)]
+    group: Option<Ipv4Addr>,
+    /// Received frames, sent ones, or dropped ones with their reason
+    #[arg(long, value_name = "WHICH,...", value_delimiter = ',', default_value = "in,out,drop", value_parser = directions())]
+    direction: Vec<Direction>,
+    /// Stop after this many frames [default: at Ctrl-C]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    count: Option<u64>,
+    /// The pcapng file, or - for standard output
+    #[arg(long, value_name = "FILE")]
+    write: PathBuf,
+    #[command(flatten)]
+    gateway: socket::Args,
+}
+
+fn group(text: &str) -> Result<Ipv4Addr, &'static str> {
+    text.parse().ok().filter(Ipv4Addr::is_multicast).ok_or("write a group, such as 239.1.1.1")
+}
+
+fn directions() -> impl TypedValueParser<Value = Direction> {
+    PossibleValuesParser::new(["in", "out", "drop"]).try_map(|it| serde_json::from_value(it.into()))
+}
+
+pub fn main(Args { port, group, direction, count, write, gateway }: Args) -> Result<()> {
+    let is_to_pipe = write.as_os_str() == "-";
+    if is_to_pipe && io::stdout().is_terminal() {
+        bail!("pcapng is not for a terminal; name a file, or add `| wireshark -k -i -`");
+    }
+    let request = CaptureRequest { port: port.clone(), group, directions: direction, count };
+    let from_gateway = gateway.client()?.open_stream(&Request::Capture(request))?;
+    // Only now, so that a refused capture leaves an earlier file as it is.
+    let mut output: Box<dyn Write> = match is_to_pipe {
+        true => Box::new(io::stdout().lock()),
+        false => {
+            Box::new(File::create(&write).with_context(|| format!("cannot create {write:?}"))?)
+        }
+    };
+    end_on_signal(from_gateway.get_ref().try_clone()?)?;
+    writeln!(io::stderr(), "Capturing on {}.", port.escape_debug())?;
+
+    let mut blocks = PcapNgReader::new(from_gateway)?;
+    let mut file = PcapNgWriter::with_section_header(Vec::new(), blocks.section().clone())?;
+    let (mut frames, mut missed) = (0, None);
+    while let Some(Ok(block)) = blocks.next_block() {
+        file.write_block(&block)?;
+        output.write_all(&std::mem::take(file.get_mut()))?;
+        output.flush()?;
+        match block {
+            Block::EnhancedPacket(_) => frames += 1,
+            Block::InterfaceStatistics(last) => missed = last.options.iter().find_map(os_drops),
+            _ => {}
+        }
+    }
+    let Some(missed) = missed else { bail!("the gateway went away after {frames} frames") };
+    Ok(writeln!(io::stderr(), "{frames} captured, {missed} missed.")?)
+}
+
+fn os_drops(option: &InterfaceStatisticsOption) -> Option<u64> {
+    if let InterfaceStatisticsOption::IsbOsDrop(count) = option { Some(*count) } else { None }
+}
+
+/// The first signal has the gateway finish the file. A second is for a reader that takes no more.
+fn end_on_signal(gateway: UnixStream) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    thread::spawn(move || {
+        signals.forever().next();
+        // It fails only if the capture has ended anyway.
+        let _ = gateway.shutdown(Shutdown::Write);
+        signals.forever().next();
+        process::exit(1);
+    });
+    Ok(())
+}
