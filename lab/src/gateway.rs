@@ -128,6 +128,12 @@ impl Gateway {
             .map(drop)
     }
 
+    /// Takes the link's end of a port's cable down, or brings it up again.
+    pub fn set_cable(&self, port: &str, is_up: bool) -> Result<()> {
+        let state = if is_up { "up" } else { "down" };
+        self.links.ip(&["link", "set", "dev", &self.far_end(port)?, state]).map(drop)
+    }
+
     fn far_end(&self, port: &str) -> Result<String> {
         let end = End::Port { gateway: self.name().to_owned(), port: port.to_owned() };
         let cable = self.cables.iter().find(|cable| cable.serves(&end));

@@ -1,10 +1,12 @@
 //! `fanwire show`.
 
+mod dot;
 mod rows;
+mod topology;
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use fanwire_api::{Client, Request, Topic, views};
+use fanwire_api::{Client, Topic, views};
 
 use self::rows::Row;
 use crate::{output, socket, table};
@@ -17,6 +19,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    topology: topology::Args,
+    #[command(flatten)]
     gateway: socket::Args,
 }
 
@@ -28,16 +32,18 @@ fn topic_parser() -> impl TypedValueParser<Value = Topic> {
 }
 
 pub fn main(args: Args) -> Result<()> {
+    let request = args.topology.request(args.what).unwrap_or_else(|error| error.exit());
     let client = args.gateway.client()?;
     if args.json {
         // Untyped, so that the fields of a newer gateway reach the script.
-        let rows: serde_json::Value = client.call(&Request::Show(args.what))?;
+        let rows: serde_json::Value = client.call(&request)?;
         return Ok(output::json(&rows)?);
     }
     match args.what {
         Topic::Ports => print::<views::Port>(&client),
         Topic::Neighbors => print::<views::Neighbor>(&client),
         Topic::Database => print::<views::Lsp>(&client),
+        Topic::Topology => args.topology.print(&client.call::<Vec<_>>(&request)?),
         Topic::Birt => print::<views::Route>(&client),
         Topic::Bift => print::<views::BiftEntry>(&client),
         Topic::Groups => print::<views::Group>(&client),

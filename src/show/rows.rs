@@ -211,7 +211,7 @@ columns! {
     }
 }
 
-fn word(variant: impl std::fmt::Debug) -> String {
+pub fn word(variant: impl std::fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
@@ -223,7 +223,7 @@ fn source(source: Option<IpAddr>) -> String {
     source.map_or("*".to_owned(), |source| source.to_string())
 }
 
-fn router(name: String, own: bool) -> String {
+pub fn router(name: String, own: bool) -> String {
     if own { format!("{name} (self)") } else { name }
 }
 
@@ -231,7 +231,7 @@ fn next_hop(neighbor: Option<String>) -> String {
     neighbor.unwrap_or_else(|| "(self)".to_owned())
 }
 
-fn yes_or_no(fact: bool) -> &'static str {
+pub fn yes_or_no(fact: bool) -> &'static str {
     if fact { "yes" } else { "no" }
 }
 

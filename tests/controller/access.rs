@@ -26,7 +26,10 @@ fn filled(route: &str) -> String {
         Some("vpcs") => "vpc1",
         _ => "prices",
     };
-    route.replace("{name}", name).replace("{id}", "0")
+    route
+        .replace("{name}", name)
+        .replace("{id}", "0")
+        .replace("explain", "explain?source=198.18.1.1&group=239.1.1.1")
 }
 
 #[test]

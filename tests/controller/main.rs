@@ -7,6 +7,7 @@ mod access;
 mod api;
 mod commands;
 mod durability;
+mod explain;
 mod gateways;
 mod plan;
 mod quotas;

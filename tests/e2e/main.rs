@@ -11,6 +11,7 @@ mod command_line;
 mod delivery;
 mod devices;
 mod edge;
+mod explain;
 mod frames;
 mod labs;
 mod lifecycle;

@@ -3,6 +3,7 @@
 //! A client connects, writes one [`Request`] as a line of JSON, and reads one [`Response`].
 
 mod client;
+pub mod explain;
 pub mod http;
 pub mod state;
 pub mod views;
@@ -23,6 +24,13 @@ pub const MAX_REQUEST_BYTES: u64 = 64 * 1024;
 #[serde(rename_all = "kebab-case")]
 pub enum Request {
     Show(Topic),
+    /// The answer is an [`explain::Explanation`].
+    Explain(explain::GatewayQuery),
+    /// The rows of [`Topic::Topology`], with this flow's tree marked.
+    Tree {
+        group: Ipv4Addr,
+        source: Option<Ipv4Addr>,
+    },
     /// Accept the state that the controller offers, though it is older or from another store. The
     /// answer is that state's [`state::Revision`].
     Adopt,
@@ -104,6 +112,7 @@ topics! {
     Ports, "ports", Port, "Each port's device, addresses and traffic";
     Neighbors, "neighbors", Neighbor, "IS-IS adjacencies, or the neighbours in bier.static";
     Database, "database", Lsp, "The IS-IS link-state database";
+    Topology, "topology", Router, "The fabric's routers and links, and a group's tree";
     Birt, "birt", Route, "BIER routers, and the path to each";
     Bift, "bift", BiftEntry, "The BIER forwarding table";
     Groups, "groups", Group, "What listeners on the access ports have joined";

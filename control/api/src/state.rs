@@ -140,6 +140,11 @@ impl Channels {
         })
     }
 
+    pub fn contains(&self, source: Ipv4Addr, group: Ipv4Addr) -> bool {
+        (self.sources.is_empty() || self.sources.contains(&source))
+            && self.groups.iter().any(|(first, last)| (*first..=*last).contains(&group))
+    }
+
     /// How many pairs there are, without expanding them.
     pub fn count(&self) -> u64 {
         let number = |group: &Ipv4Addr| u64::from(group.to_bits());

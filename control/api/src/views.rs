@@ -74,6 +74,31 @@ pub struct Route {
     pub port: Option<String>,
 }
 
+/// A router in the link-state database, or a LAN's pseudonode.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Router {
+    /// The hostname, or else the system ID.
+    pub router: String,
+    pub system_id: String,
+    pub bfr_id: Option<BfrId>,
+    pub own: bool,
+    pub reachable: bool,
+    /// What it says about the group, if one was given.
+    pub membership: Vec<MembershipKind>,
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub neighbor: String,
+    pub system_id: String,
+    pub metric: u32,
+    /// Whether the neighbour lists this router too.
+    pub up: bool,
+    /// Whether the group is sent over it, from this router.
+    pub on_tree: bool,
+}
+
 /// The routers of one set that lie behind one neighbour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BiftEntry {

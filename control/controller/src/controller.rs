@@ -9,7 +9,9 @@ use tokio::sync::Notify;
 
 use crate::draft::Draft;
 use crate::fault::{Fault, Result};
+use crate::inquiries::Inquiries;
 use crate::links::Links;
+use crate::presence::Presence;
 use crate::secrets::digest;
 use crate::store::{Store, StoreError};
 use crate::world::World;
@@ -38,6 +40,9 @@ impl Caller {
 pub struct Controller {
     pub store: Arc<dyn Store>,
     pub links: Links,
+    /// The gateways that poll for their states.
+    pub following: Presence,
+    pub inquiries: Inquiries,
     /// Rung at each confirmation and each revision while something is withheld.
     pub holds_may_end: Notify,
     admin_digest: String,
@@ -48,8 +53,9 @@ pub struct Controller {
 impl Controller {
     pub fn new(store: Arc<dyn Store>, admin_token: &str) -> std::result::Result<Self, StoreError> {
         let world = Mutex::new(Arc::new(World::load(&*store)?));
-        let (links, holds_may_end, writer) = Default::default();
-        Ok(Self { store, links, holds_may_end, admin_digest: digest(admin_token), world, writer })
+        let (links, following, inquiries, holds_may_end, writer) = Default::default();
+        let admin_digest = digest(admin_token);
+        Ok(Self { store, links, following, inquiries, holds_may_end, admin_digest, world, writer })
     }
 
     pub fn world(&self) -> Arc<World> {

@@ -6,12 +6,16 @@
 mod audit;
 mod controller;
 mod draft;
+mod explain;
 mod fault;
 mod holds;
 mod http;
+mod inquiries;
 mod links;
+mod map;
 mod objects;
 mod offers;
+mod presence;
 mod quota;
 mod records;
 mod secrets;

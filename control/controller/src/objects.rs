@@ -92,6 +92,11 @@ pub fn settle_tenant(request: &mut Request, source: Option<&Vpc>) {
     }
 }
 
+/// Whether a tenant may know of a VPC.
+pub fn is_visible(vpc: &Vpc, tenant: &str) -> bool {
+    vpc.may_be_read_by(tenant) || vpc.may_be_sent_to_by(tenant)
+}
+
 /// Says which grant a request lacks. VPCs that do not exist are left to validation.
 pub fn check_grants(request: &Request, network: &Network) -> Result<(), Problem> {
     let targets: Option<Vec<_>> = request.to.iter().map(|to| Vpc::named(network, to)).collect();

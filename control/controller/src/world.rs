@@ -119,7 +119,7 @@ impl World {
         RequestStatus { tenant, name, request: json!(request), state, reason, gateways }
     }
 
-    fn progress(&self, gateway: &str, request: &str, links: &Links) -> Option<GatewayProgress> {
+    pub fn progress(&self, gateway: &str, request: &str, links: &Links) -> Option<GatewayProgress> {
         let (offer, state) = self.offers.get(gateway).zip(self.plan.gateways.get(gateway))?;
         let position = state.routes.iter().position(|route| route.request == request);
         let revision = position.map_or(offer.revision.revision, |at| offer.routes_since[at]);
@@ -129,6 +129,6 @@ impl World {
     }
 }
 
-fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     Vec::from_iter(names.into_iter().map(String::as_str)).join(", ")
 }

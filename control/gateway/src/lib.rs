@@ -6,6 +6,7 @@
 mod capture;
 mod control;
 mod error;
+mod explain;
 mod kernel;
 mod message;
 mod overlay;

@@ -16,12 +16,12 @@ use tokio::sync::Semaphore;
 use tokio::task;
 use tokio::time::{sleep, timeout};
 
-use crate::capture;
 use crate::kernel::Kernel;
 use crate::message::{Elsewhere, Message, ToControl};
 use crate::overlay::{Follower, reread_network_file};
 use crate::paths::ControlSocket;
 use crate::show::Rows;
+use crate::{capture, explain};
 
 const MAX_CLIENTS: usize = 16;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -112,6 +112,8 @@ impl Server {
         timeout(CLIENT_TIMEOUT, reader.read_until(b'\n', &mut line)).await??;
         let response = match serde_json::from_slice(&line) {
             Ok(Request::Show(topic)) => self.show(topic).await,
+            Ok(Request::Tree { group, source }) => explain::tree(self, group, source).await,
+            Ok(Request::Explain(query)) => explain::answer(self, query).await,
             Ok(Request::Adopt) => self.adopt().await,
             Ok(Request::Reload) => Err("not built".into()),
             Ok(Request::Capture(request)) => {

@@ -25,6 +25,7 @@ impl Control<'_> {
             Topic::Ports => Box::new(self.ports(kernel_drops)),
             Topic::Neighbors => Box::new(router.neighbors(now)),
             Topic::Database => Box::new(router.database(now)),
+            Topic::Topology => Box::new(router.topology(None)),
             Topic::Birt => Box::new(router.birt()),
             Topic::Bift => Box::new(router.bift()),
             Topic::Groups => Box::new(router.groups(now)),

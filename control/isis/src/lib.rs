@@ -24,7 +24,7 @@ mod timers;
 pub use alarm::Alarm;
 pub use config::{BierConfig, CircuitConfig, Codes, Config};
 pub use database::{MAX_DATABASE_BYTES, MAX_DATABASE_LSPS};
-pub use engine::{Action, AdjacencyView, Isis, LspView};
+pub use engine::{Action, AdjacencyView, Isis, LspView, NodeView};
 pub use entry::{Entry, EntryKind};
 pub use ids::{LspId, NodeId, SystemId};
 pub use pdu::AdjacencyState;

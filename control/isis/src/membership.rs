@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::Occupied;
 use std::net::IpAddr;
 
+use fanwire_packet::Channel;
+
 use crate::database::{Database, StoredLsp};
 use crate::pdu::Lsp;
-use crate::{Action, BierConfig, Entry, Route, SystemId};
+use crate::{Action, BierConfig, Entry, EntryKind, Route, SystemId};
 
 pub struct Membership {
     bier: BierConfig,
@@ -35,6 +37,15 @@ impl Membership {
     pub fn entries(&self) -> impl Iterator<Item = (SystemId, Entry)> {
         let routers = self.routers.iter();
         routers.flat_map(|(&id, router)| router.entries.keys().map(move |&entry| (id, entry)))
+    }
+
+    pub fn entries_about(&self, group: IpAddr) -> impl Iterator<Item = (SystemId, Entry)> {
+        let first =
+            Entry { channel: Channel::any_source(group), vni: None, kind: EntryKind::Query };
+        self.routers.iter().flat_map(move |(&id, router)| {
+            let from_first = router.entries.range(first..).map(move |(&entry, _)| (id, entry));
+            from_first.take_while(move |(_, entry)| entry.channel.group == group)
+        })
     }
 
     /// Follows one fragment to its next version, without looking at any other.

@@ -116,6 +116,11 @@ impl<N: Copy + Ord, L: Link> Interest<N, L> {
         filters.filter(move |(_, filter)| wants(filter)).map(|(link, _)| link)
     }
 
+    /// Whether a static member, and not only a report, makes a link get a source's packets.
+    pub(crate) fn is_static(&self, network: N, link: L, source: IpAddr, group: IpAddr) -> bool {
+        self.fixed.get(&(network, group, link)).is_some_and(|filter| filter.admits(source))
+    }
+
     /// The group from each source that some filter lists, whether to have it or to block it.
     pub(crate) fn listed(&self, network: N, group: IpAddr) -> impl Iterator<Item = Channel> {
         let sources = self.filters(network, group).flat_map(|(_, filter)| filter.sources());

@@ -5,6 +5,7 @@
 
 mod busiest;
 mod draft;
+mod explain;
 mod fabric;
 mod flows;
 mod host;
@@ -17,6 +18,7 @@ mod views;
 use fanwire_packet::{DropReason, PortId};
 use fanwire_pipeline::{CounterIndex, Tables, Traffic};
 
+pub use explain::{Evidence, RecentDrop};
 pub use layout::{devices, fixed_mac};
 pub use router::{Router, Seeds};
 

@@ -14,9 +14,10 @@ use ureq::http::{self, HeaderValue, Method, StatusCode, Uri, header};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 use super::{
-    ApplyOptions, AuditEntry, ControllerError, Kind, MAX_PAGE, NewToken, Outcome, POLL_TIME, Page,
-    RequestStatus, Role, Token, is_token, tls_provider,
+    ApplyOptions, AuditEntry, ControllerError, Kind, MAX_PAGE, Map, NewToken, Outcome, POLL_TIME,
+    Page, RequestStatus, Role, Token, is_token, tls_provider,
 };
+use crate::explain::{Answers, ControllerQuery, Explanation, Questions};
 use crate::state::{DesiredState, SyncRequest};
 
 const CONNECT_TIME: Duration = Duration::from_secs(3);
@@ -67,6 +68,37 @@ impl ControllerClient {
         let path = format!("{}/sync", path_of(Kind::Gateway, gateway));
         let answer = self.exchange(Method::POST, &path, Some(request))?;
         (answer.status() != StatusCode::NO_CONTENT).then(|| self.read(answer)).transpose()
+    }
+
+    /// Gives a gateway's answers, and waits up to [`POLL_TIME`] for more questions.
+    pub fn questions(&self, gateway: &str, answers: &Answers) -> Result<Questions> {
+        let path = format!("{}/questions", path_of(Kind::Gateway, gateway));
+        let answer = self.exchange(Method::POST, &path, Some(answers))?;
+        match answer.status() {
+            StatusCode::NO_CONTENT => Ok(Questions::default()),
+            _ => self.read(answer),
+        }
+    }
+
+    /// Follows a flow across the gateways. The type is [`Explanation`], or else any JSON.
+    pub fn explain_as<T: DeserializeOwned>(&self, query: &ControllerQuery) -> Result<T> {
+        let (source, group) = (query.source.to_string(), query.group.to_string());
+        let query = [
+            ("source", Some(&*source)),
+            ("group", Some(&*group)),
+            ("vpc", query.vpc.as_deref()),
+            ("receiver", query.receiver.as_deref()),
+        ];
+        self.fetch(Method::GET, &with_query("explain", &query))
+    }
+
+    pub fn explain(&self, query: &ControllerQuery) -> Result<Explanation> {
+        self.explain_as(query)
+    }
+
+    /// What the live map draws. `after` is the `next` of the page before.
+    pub fn map(&self, after: Option<&str>) -> Result<Map> {
+        self.fetch(Method::GET, &with_query("map", &[("after", after)]))
     }
 
     /// A gateway's desired state, with no wait and no confirmation.

@@ -2,6 +2,7 @@
 
 mod client;
 mod error;
+mod map;
 mod messages;
 
 use std::fs::File;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use client::ControllerClient;
 pub use error::ControllerError;
+pub use map::*;
 pub use messages::*;
 
 /// How long the controller keeps a gateway's `sync` waiting when it has nothing new for it.

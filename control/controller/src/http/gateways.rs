@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use fanwire_api::explain::{Answers, Questions};
 use fanwire_api::http::{Kind, POLL_TIME};
 use fanwire_api::state::SyncRequest;
 use tokio::time::{Instant, sleep_until};
 
 use super::call::Call;
-use super::json_answer;
+use super::{json_answer, reply};
 use crate::fault::{Fault, Result};
 use crate::offers::Offer;
 use crate::server::Stopping;
@@ -19,13 +20,45 @@ pub fn state(call: &Call) -> Result<Response> {
 }
 
 pub async fn sync(call: Call, stopping: Stopping) -> Result<Response> {
+    call.controller.following.during(&call.name, next_state(&call, stopping)).await
+}
+
+pub async fn questions(call: Call, stopping: Stopping) -> Result<Response> {
+    let inquiries = &call.controller.inquiries;
+    inquiries.listening.during(&call.name, next_questions(&call, stopping)).await
+}
+
+async fn next_questions(call: &Call, stopping: Stopping) -> Result<Response> {
+    let inquiries = &call.controller.inquiries;
+    let mut bell = inquiries.subscribe(&call.name);
+    // It rings when the token is revoked.
+    let mut alarm = call.controller.links.subscribe(&call.name);
+    inquiries.deliver(&call.name, call.body::<Answers>()?.answers);
+    let deadline = Instant::now() + POLL_TIME;
+    loop {
+        call.controller.authenticate(&call.caller.digest)?;
+        let questions = inquiries.take(&call.name);
+        if !questions.is_empty() {
+            return reply(Questions { questions });
+        }
+        tokio::select! {
+            Ok(()) = bell.changed() => {}
+            Ok(()) = alarm.changed() => {}
+            () = sleep_until(deadline) => break,
+            () = stopping.begun() => break,
+        }
+    }
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn next_state(call: &Call, stopping: Stopping) -> Result<Response> {
     let SyncRequest { applied, seen } = call.body()?;
     // Subscribing before looking leaves no gap for a change to fall in.
     let mut alarm = call.controller.links.subscribe(&call.name);
     call.controller.confirm(&call.name, applied.as_ref());
     let deadline = Instant::now() + POLL_TIME;
     loop {
-        let offer = offer(&call)?;
+        let offer = offer(call)?;
         call.controller.authenticate(&call.caller.digest)?;
         if seen.as_ref() != Some(&offer.revision) {
             return Ok(json_answer(offer.body.clone()));

@@ -2,9 +2,11 @@
 
 mod apply;
 mod call;
+mod explain;
 mod gateways;
 mod network;
 mod openapi;
+mod page;
 mod requests;
 mod routes;
 mod schemas;
@@ -32,7 +34,7 @@ use crate::server::Stopping;
 const BODY_TIME: Duration = Duration::from_secs(60);
 
 pub fn router(controller: &Arc<Controller>, stopping: &Stopping) -> Router {
-    let router = ROUTES.iter().fold(Router::new(), |router, route| {
+    let router = ROUTES.iter().fold(page::router(), |router, route| {
         let (controller, stopping) = (Arc::clone(controller), stopping.clone());
         let method = MethodFilter::try_from(route.method.clone()).expect("a standard method");
         router.route(route.path, on(method, move |it| answer(route, controller, stopping, it)))
@@ -58,6 +60,9 @@ async fn answer(
         }
         Handler::LongPoll => {
             gateways::sync(admit(route, controller, request).await?, stopping).await
+        }
+        Handler::Questions => {
+            gateways::questions(admit(route, controller, request).await?, stopping).await
         }
         Handler::Blocking(handler) => {
             let call = admit(route, controller, request).await?;

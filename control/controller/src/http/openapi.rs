@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use axum::body::Bytes;
 use axum::http::Method;
-use fanwire_api::http as api;
+use fanwire_api::{explain, http as api};
 use utoipa::openapi::path::{
     HttpMethod, Operation, OperationBuilder, ParameterBuilder, ParameterIn,
 };
@@ -26,11 +26,15 @@ const SCHEME: &str = "token";
     info(title = "Fanwire controller"),
     components(schemas(
         api::AuditEntry,
+        api::Map,
         api::NewToken,
         api::Outcome,
         api::Refusal,
         api::RequestStatus,
         api::Token,
+        explain::Answers,
+        explain::Explanation,
+        explain::Questions,
         schemas::Description,
         schemas::DesiredState,
         schemas::Network,
@@ -75,7 +79,7 @@ fn operation(route: &Route) -> Operation {
         .request_body(body)
         .response("200", response("Done", route.answer))
         .response("default", response("Refused", Answer::One("Refusal")));
-    if matches!(route.handler, Handler::LongPoll) {
+    if matches!(route.handler, Handler::LongPoll | Handler::Questions) {
         operation = operation.response("204", Response::new("Nothing new; call again"));
     }
     if route.callers != Callers::Anyone {

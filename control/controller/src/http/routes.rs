@@ -2,16 +2,18 @@
 
 use axum::http::Method;
 use axum::response::Response;
+use fanwire_api::explain::{ControllerQuery, MAX_ANSWERS_BYTES};
 use fanwire_api::http::{ApplyOptions, Role};
 use fanwire_config::{NetworkGateway, Region, Vpc};
 use utoipa::IntoParams;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 
 use self::Callers::{Admin, AdminOrGateway, AdminOrTenant, Anyone, Gateway};
-use self::Handler::{Blocking, Description, LongPoll};
+use self::Handler::{Blocking, Description, LongPoll, Questions};
 use super::call::{Call, Paging};
+use super::explain::MapPaging;
 use super::requests::{Replacing, Scope};
-use super::{apply, gateways, network, requests, tokens, vpcs};
+use super::{apply, explain, gateways, network, requests, tokens, vpcs};
 use crate::fault::Result;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +53,8 @@ pub enum Handler {
     /// It runs on a thread where it may wait for the store or compute at length.
     Blocking(fn(&Call) -> Result<Response>),
     LongPoll,
+    /// A long poll too.
+    Questions,
     Description,
 }
 
@@ -117,6 +121,10 @@ routes! {
         "Apply a network", [ApplyOptions], body("Network", NETWORK) => One "Outcome";
     GET "/v1/audit", Admin, Blocking(tokens::audit),
         "List audit entries", [Paging], None => Page "AuditEntry";
+    GET "/v1/explain", AdminOrTenant, Blocking(explain::flow),
+        "Explain a flow", [ControllerQuery], None => One "Explanation";
+    GET "/v1/map", AdminOrTenant, Blocking(explain::map),
+        "Get the live map", [MapPaging], None => One "Map";
 
     GET "/v1/gateways", Admin, Blocking(network::list::<NetworkGateway>),
         "List gateways", [Paging], None => Page "Gateway";
@@ -130,6 +138,8 @@ routes! {
         "Get a desired state", [], None => One "DesiredState";
     POST "/v1/gateways/{name}/sync", Gateway, LongPoll,
         "Confirm a state and await the next", [], body("SyncRequest", SMALL) => One "DesiredState";
+    POST "/v1/gateways/{name}/questions", Gateway, Questions,
+        "Answer questions and await more", [], body("Answers", MAX_ANSWERS_BYTES) => One "Questions";
 
     GET "/v1/regions", Admin, Blocking(network::list::<Region>),
         "List regions", [Paging], None => Page "Region";

@@ -9,7 +9,7 @@ use super::call::{Call, Paging};
 use super::{network, reply};
 use crate::draft::Maker;
 use crate::fault::{Fault, Result};
-use crate::objects::Object;
+use crate::objects::{Object, is_visible};
 
 /// Every other key is an admin's.
 const TENANTS_KEYS: [&str; 3] = ["accept-from", "export-to", "members"];
@@ -52,10 +52,6 @@ pub fn put(call: &Call) -> Result<Response> {
 
 fn admins_keys(vpc: &Value) -> impl Iterator<Item = (&String, &Value)> {
     vpc.as_object().into_iter().flatten().filter(|(key, _)| !TENANTS_KEYS.contains(&key.as_str()))
-}
-
-fn is_visible(vpc: &Vpc, tenant: &str) -> bool {
-    vpc.may_be_read_by(tenant) || vpc.may_be_sent_to_by(tenant)
 }
 
 fn find<'a>(network: &'a Network, name: &str, tenant: &str) -> Result<&'a Vpc> {

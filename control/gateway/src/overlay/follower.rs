@@ -11,7 +11,7 @@ use fanwire_api::views::Alarm;
 use super::files::StateDir;
 use crate::message::ToControl;
 
-const REDIAL_AFTER: Duration = Duration::from_secs(1);
+pub(super) const REDIAL_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub(crate) struct Status {
@@ -54,10 +54,10 @@ struct States {
 }
 
 pub(crate) struct Follower {
-    gateway: String,
-    dial: Dial,
+    pub(super) gateway: String,
+    pub(super) dial: Dial,
     dir: StateDir,
-    control: ToControl,
+    pub(super) control: ToControl,
     /// Held while a state is being taken.
     states: Mutex<States>,
     status: Mutex<Status>,

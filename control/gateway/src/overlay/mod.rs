@@ -2,6 +2,7 @@
 
 mod files;
 mod follower;
+mod questions;
 mod vtep_writer;
 
 use std::net::Ipv4Addr;
@@ -66,6 +67,8 @@ impl Start {
             Arc::new(Follower::new(gateway.into(), dial, self.dir, stored, control.clone()));
         let following = Arc::clone(&follower);
         thread::Builder::new().name("controller".into()).spawn(move || following.follow())?;
+        let asked = Arc::clone(&follower);
+        thread::Builder::new().name("questions".into()).spawn(move || asked.answer_questions())?;
         Ok((writer, Some(follower)))
     }
 }

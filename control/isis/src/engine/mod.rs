@@ -1,5 +1,6 @@
 //! The engine's inputs and outputs, and the order in which its parts run.
 
+mod topology;
 mod update;
 mod views;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use fanwire_packet::{DropReason, MacAddr, PortId};
 
+pub use topology::NodeView;
 pub use views::{AdjacencyView, LspView};
 
 use crate::alarm::TimedAlarms;

@@ -1,10 +1,12 @@
 //! The routed fabric: access ports, IS-IS and BIER.
 
 mod access;
+mod explain;
 mod joins;
 mod membership;
 mod routes;
 mod sources;
+mod topology;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};

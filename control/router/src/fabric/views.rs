@@ -173,12 +173,12 @@ impl Router {
         alarms
     }
 
-    fn router_name(&self, router: SystemId) -> String {
+    pub(super) fn router_name(&self, router: SystemId) -> String {
         let hostname = self.fabric.isis.as_ref().and_then(|isis| isis.hostname(router));
         hostname.map_or_else(|| router.to_string(), str::to_owned)
     }
 
-    fn neighbor_name(&self, port: PortId, mac: MacAddr) -> String {
+    pub(super) fn neighbor_name(&self, port: PortId, mac: MacAddr) -> String {
         let routes = self.fabric.isis.iter().flat_map(|isis| isis.routes());
         let mut hops = routes.filter_map(|route| route.next_hop.as_ref());
         let hop = hops.find(|hop| (hop.port, hop.mac) == (port, mac));

@@ -14,7 +14,7 @@ use crate::flows::Flows;
 
 /// Where a branch leads. Requests that share one share its copies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Target {
+pub(super) enum Target {
     Members(Vni),
     Gateway(Ipv4Addr),
 }
@@ -86,7 +86,7 @@ impl Overlay {
     }
 
     /// Where a route takes a frame that has arrived in `table`.
-    fn targets<'a>(
+    pub(super) fn targets<'a>(
         &self,
         table: Table,
         installed: &'a Installed,

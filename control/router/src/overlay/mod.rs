@@ -1,6 +1,8 @@
 //! The cloud overlay: a multicast gateway or a cross-domain gateway, as its state says.
 
 mod entries;
+mod explain;
+mod lookups;
 mod routes;
 mod underlay;
 mod views;

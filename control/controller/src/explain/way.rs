@@ -1,0 +1,101 @@
+//! The way that the plan gives a flow from one VPC to another, and what to ask each gateway on it.
+
+use std::net::Ipv4Addr;
+
+use fanwire_api::explain::{Fault, Finding, Lookup};
+use fanwire_config::{Request, Vpc};
+use fanwire_packet::Table;
+use fanwire_plan::{GatewayIdentity, Status};
+
+use crate::objects::Object;
+use crate::world::{World, listed};
+
+#[derive(Clone, Copy)]
+pub enum Subject {
+    /// `vtep` is the one receiver that matters, if only one does.
+    Flow { source: Ipv4Addr, group: Ipv4Addr, vtep: Option<Ipv4Addr> },
+    /// All the flows of a way's one request.
+    Request,
+}
+
+pub struct Way<'w> {
+    pub from: &'w Vpc,
+    pub to: Option<&'w Vpc>,
+    /// Those of the caller's that lead along it.
+    pub requests: Vec<&'w Request>,
+    /// Or else why the plan has none.
+    pub stops: Result<Vec<Stop<'w>>, Finding>,
+}
+
+/// One look-up on the way.
+pub struct Stop<'w> {
+    pub gateway: &'w str,
+    pub table: Table,
+    /// The last has none.
+    pub next: Option<&'w GatewayIdentity>,
+}
+
+impl<'w> Way<'w> {
+    /// To the members of the sender's own VPC.
+    pub fn within(vpc: &'w Vpc) -> Self {
+        let stop = |gateway: &'w String| Stop { gateway, table: Table::Vpc, next: None };
+        let stops = Ok(vpc.gateways.iter().take(1).map(stop).collect());
+        Self { from: vpc, to: Some(vpc), requests: Vec::new(), stops }
+    }
+
+    pub fn blocked(from: &'w Vpc, to: Option<&'w Vpc>, why: Finding) -> Self {
+        Self { from, to, requests: Vec::new(), stops: Err(why) }
+    }
+
+    /// One for each of its targets. `request` is one of this world's.
+    pub fn all_of(world: &'w World, request: &'w Request) -> impl Iterator<Item = Self> {
+        let (label, network) = (request.label(), world.network());
+        let planned = &world.plan.requests[&label];
+        request.to.iter().enumerate().filter_map(move |(index, target)| {
+            let stops = match (&planned.status, planned.paths.get(index)) {
+                (Status::Disabled(reason), _) => {
+                    let detail = format!("Request {label} is disabled: {reason}.");
+                    Err(Finding::new(Fault::GrantWithdrawn, detail))
+                }
+                (_, Some(path)) if !path.waiting_for.is_empty() => {
+                    let gateways = listed(&path.waiting_for);
+                    let detail = format!("{gateways} must first give up an older state.");
+                    Err(Finding::new(Fault::RequestHeld, detail))
+                }
+                (_, path) => Ok(stops_of(path?)),
+            };
+            let (from, to) = (Vpc::named(network, &request.from)?, Vpc::named(network, target));
+            Some(Self { from, to, requests: vec![request], stops })
+        })
+    }
+
+    /// Ways that share a hop have equal look-ups for it.
+    pub fn lookup(&self, stop: &Stop, subject: Subject) -> Lookup {
+        let is_last = stop.next.is_none();
+        let target = self.to.filter(|_| is_last).map(|vpc| vpc.vni);
+        let (table, vni) = (Some(stop.table), Some(self.from.vni));
+        let lookup = Lookup { table, vni, target, ..Lookup::default() };
+        match subject {
+            Subject::Flow { source, group, vtep } => {
+                let (source, group, vtep) = (Some(source), Some(group), vtep.filter(|_| is_last));
+                Lookup { source, group, vtep, ..lookup }
+            }
+            Subject::Request => {
+                Lookup { request: self.requests.first().map(|it| it.label()), ..lookup }
+            }
+        }
+    }
+}
+
+fn stops_of(path: &fanwire_plan::Path) -> Vec<Stop<'_>> {
+    let mut stops = Vec::<Stop>::new();
+    for hop in path.hops() {
+        let (gateway, next) = (&*hop.gateway.name, hop.out.map(|(_, next)| next));
+        match stops.last_mut() {
+            // Within a region the `qm` entry has the turn to `qc` in it.
+            Some(before) if before.gateway == gateway => before.next = next,
+            _ => stops.push(Stop { gateway, table: hop.table, next }),
+        }
+    }
+    stops
+}

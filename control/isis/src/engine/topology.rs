@@ -1,0 +1,107 @@
+//! The database as a graph, with the routers that are out of reach. For people, not for forwarding.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use fanwire_packet::{BfrId, MacAddr, PortId};
+
+use super::Isis;
+use crate::circuit::Circuit;
+use crate::database::StoredLsp;
+use crate::node::Node;
+use crate::pdu::MAX_LINK_METRIC;
+use crate::spf::{Link, shortest_paths};
+use crate::{Entry, NodeId, SystemId};
+
+/// Entries of routers out of reach are not indexed, so only this many fragments are read for them.
+const MAX_STALE_FRAGMENTS: usize = 512;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeView {
+    pub bfr_id: Option<BfrId>,
+    /// The neighbours that it lists, with its metric to each.
+    pub links: BTreeMap<NodeId, u32>,
+}
+
+impl Isis {
+    pub fn own_node(&self) -> NodeId {
+        self.config.system_id.node()
+    }
+
+    /// Every router and pseudonode that has a live LSP, and ourselves.
+    pub fn nodes(&self) -> BTreeMap<NodeId, NodeView> {
+        let sub_domain = self.config.bier.sub_domain;
+        let others = self.database.nodes().iter().map(|(id, node)| {
+            let mut ours = node.bier.iter().filter(|(key, _)| key.sub_domain == sub_domain);
+            (*id, NodeView { bfr_id: ours.find_map(|it| it.1.bfr_id), links: node.links.clone() })
+        });
+        let own = NodeView { bfr_id: self.config.bier.bfr_id, links: self.links_of_own() };
+        others.chain([(self.own_node(), own)]).collect()
+    }
+
+    /// For each node that `root` reaches, the one before it on the way there.
+    ///
+    /// Each router prefers the lowest system ID among equal next hops, so a packet takes the first
+    /// shortest path in that order, which a depth-first walk finds first.
+    pub fn tree_from(&self, root: NodeId) -> BTreeMap<NodeId, NodeId> {
+        // The database leaves our own node out.
+        let mut nodes = self.database.nodes().clone();
+        nodes.insert(self.own_node(), Node { links: self.links_of_own(), ..Node::default() });
+        let links_of = |id: NodeId| {
+            let passes = |node: &&Node| id == root || !(node.overload && id.is_router());
+            nodes.get(&id).filter(passes).map(|node| &node.links)
+        };
+        let first = links_of(root).into_iter().flatten().filter(|(id, _)| id.is_router());
+        let first = first.map(|(id, &metric)| Link {
+            neighbor: id.system,
+            port: PortId(0),
+            mac: MacAddr::BROADCAST,
+            metric,
+        });
+        let paths = shortest_paths(root.system, &Vec::from_iter(first), &nodes);
+        let (mut before, mut seen) = (BTreeMap::new(), BTreeSet::new());
+        let mut stack = vec![(root, None, 0u32)];
+        while let Some((id, previous, distance)) = stack.pop() {
+            if !seen.insert(id) {
+                continue;
+            }
+            before.extend(previous.map(|previous| (id, previous)));
+            for (&next, &metric) in links_of(id).into_iter().flatten().rev() {
+                let further = distance.saturating_add(metric);
+                if metric < MAX_LINK_METRIC
+                    && paths.get(&next).is_some_and(|path| path.metric == further)
+                    && nodes.get(&next).is_some_and(|node| node.links.contains_key(&id))
+                {
+                    stack.push((next, Some(id), further));
+                }
+            }
+        }
+        before
+    }
+
+    /// What every router says about a group, or last said before it went out of reach.
+    pub fn entries_about(&self, group: IpAddr) -> Vec<(SystemId, Entry)> {
+        let own = self.origin.entries().map(|entry| (self.config.system_id, entry));
+        let is_reached =
+            |id: SystemId| self.routes().binary_search_by_key(&id, |it| it.system_id).is_ok();
+        let lost =
+            self.database.nodes().keys().filter(|id| id.is_router() && !is_reached(id.system));
+        let fragments =
+            lost.flat_map(|id| self.database.fragments(*id)).filter_map(StoredLsp::live);
+        let stale = fragments.take(MAX_STALE_FRAGMENTS).flat_map(|lsp| {
+            let (router, codes) = (lsp.summary.id.system, self.config.bier.codes);
+            lsp.membership(codes).filter_map(move |tlv| Some((router, Entry::decode(tlv, codes)?)))
+        });
+        let all = own.chain(self.membership.entries_about(group)).chain(stale);
+        all.filter(|(_, entry)| entry.channel.group == group && entry.vni.is_none()).collect()
+    }
+
+    fn links_of_own(&self) -> BTreeMap<NodeId, u32> {
+        let mut links = BTreeMap::new();
+        for link in self.circuits.iter().filter_map(Circuit::link) {
+            let lowest = links.entry(link.neighbor.node()).or_insert(link.metric);
+            *lowest = link.metric.min(*lowest);
+        }
+        links
+    }
+}

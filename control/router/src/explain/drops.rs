@@ -1,0 +1,97 @@
+//! Which of a flow's counted drops still tell what is wrong with it.
+
+use std::cmp::Reverse;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use fanwire_api::explain::{FlowDrop, Traffic};
+use fanwire_packet::{DropReason, PortId, Vni};
+
+use super::{Evidence, MAX_ROWS, Pair};
+use crate::Router;
+
+/// Long enough to send a few packets by hand and then ask.
+const STILL_TELLS_FOR: Duration = Duration::from_secs(30);
+
+/// A row of the workers' table of drops by flow.
+#[derive(Clone, Copy, Debug)]
+pub struct RecentDrop {
+    pub port: PortId,
+    pub vni: Option<Vni>,
+    pub source: Ipv4Addr,
+    pub group: Ipv4Addr,
+    pub reason: DropReason,
+    pub packets: u64,
+    /// Those of them that fell in the [`Evidence`]'s interval.
+    pub new_packets: u64,
+    pub since_last: Duration,
+}
+
+impl RecentDrop {
+    pub(crate) fn pair(&self) -> Pair {
+        Pair { source: self.source, group: self.group }
+    }
+
+    pub(crate) fn is_recent(&self) -> bool {
+        self.since_last < STILL_TELLS_FOR
+    }
+
+    /// It goes on; or it was the last thing to happen to the flow, and the tables cannot say
+    /// whether it would happen again.
+    pub(crate) fn is_current(&self, traffic: Traffic) -> bool {
+        self.new_packets > 0
+            || self.is_recent() && traffic.packets_per_second == 0 && !probe_decides(self.reason)
+    }
+}
+
+/// Whether the tables alone bring this about, whatever a packet's TTL, size, timing or VTEP.
+fn probe_decides(reason: DropReason) -> bool {
+    use DropReason::*;
+    matches!(
+        reason,
+        NoListeners
+            | SourceCheck
+            | SourceLimit
+            | BierUnreachable
+            | NoRequest
+            | UnknownVni
+            | UnresolvedNextHop
+    )
+}
+
+/// One flow's, the latest first.
+pub(crate) fn of_flow(drops: &[RecentDrop], vni: Option<Vni>, pair: Pair) -> Vec<RecentDrop> {
+    let mut own =
+        Vec::from_iter(drops.iter().filter(|it| it.vni == vni && it.pair() == pair).copied());
+    own.sort_by_key(|it| (Reverse(it.new_packets), it.since_last));
+    own
+}
+
+/// What is wrong now, each once: first what the workers have met, then what a probe has.
+pub(crate) fn reasons(
+    counted: &[RecentDrop],
+    traffic: Traffic,
+    probed: &[(PortId, DropReason)],
+) -> Vec<(PortId, DropReason)> {
+    let current = counted.iter().filter(|it| it.is_current(traffic)).map(|it| (it.port, it.reason));
+    let mut reasons = Vec::<(PortId, DropReason)>::new();
+    for found in current.chain(probed.iter().copied()) {
+        if reasons.iter().all(|known| known.1 != found.1) {
+            reasons.push(found);
+        }
+    }
+    reasons
+}
+
+impl Router {
+    pub(crate) fn drop_rows(&self, drops: &[RecentDrop], evidence: &Evidence) -> Vec<FlowDrop> {
+        let rows = drops.iter().take(MAX_ROWS).map(|it| FlowDrop {
+            port: self.port_name(it.port),
+            reason: it.reason.name().into(),
+            packets: it.packets,
+            packets_per_second: evidence.per_second(it.new_packets),
+            seconds_ago: it.since_last.as_secs(),
+        });
+        rows.collect()
+    }
+}

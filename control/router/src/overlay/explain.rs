@@ -1,0 +1,259 @@
+//! `fanwire explain` in one of an overlay gateway's tables.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use fanwire_api::explain::{Branch, Finding, Hop, Lookup, Member, Traffic};
+use fanwire_packet::{DropReason, PortId, RateLimit, Scope, Table, Vni};
+use fanwire_pipeline::Tunnel;
+
+use super::Overlay;
+use super::entries::Target;
+use super::lookups::MAX_COUNTED;
+use super::routes::Installed;
+use crate::Router;
+use crate::explain::{Evidence, MAX_NAMES, Pair, RecentDrop, drops, probe, some_of};
+
+/// One look-up, with what it has gathered.
+struct Case<'a> {
+    router: &'a Router,
+    overlay: &'a Overlay,
+    lookup: &'a Lookup,
+    table: Table,
+    vni: Vni,
+    pair: Pair,
+    /// The entry's receivers.
+    tunnels: &'a [Tunnel],
+    /// The probe's copies, each with its port.
+    sent: BTreeMap<(Ipv4Addr, Vni), PortId>,
+    /// Those of the counted drops that still tell.
+    current: Vec<RecentDrop>,
+}
+
+impl Router {
+    pub(crate) fn explain_in_overlay(
+        &self,
+        lookup: &Lookup,
+        (table, vni): (Table, Vni),
+        traffic: Traffic,
+        evidence: &Evidence,
+    ) -> Option<Hop> {
+        let (overlay, scope) = (self.overlay.as_ref()?, Scope::overlay(table, vni));
+        let route = self.requested(lookup);
+        let pair = route.map_or(Pair::of(lookup), |it| self.most_telling(it, scope, evidence))?;
+        let entry = self.entry(scope, pair);
+        let probed = probe::from_underlay(self.tables(), (table, vni), entry, pair)?;
+        let mut counted = drops::of_flow(evidence.drops, Some(vni), pair);
+        counted.retain(|it| may_befall(table, it.reason));
+        let sent = probed.sent.iter();
+        let case = Case {
+            router: self,
+            overlay,
+            lookup,
+            table,
+            vni,
+            pair,
+            tunnels: entry.map_or(&[], |entry| entry.receivers.tunnels()),
+            sent: sent
+                .filter_map(|it| Some((probe::read_vxlan(self.tables(), &it.1)?, it.0)))
+                .collect(),
+            current: counted.iter().filter(|it| it.is_current(traffic)).copied().collect(),
+        };
+        // These befall one branch and not another, or are told better by the lack of a branch.
+        let of_branches = [
+            DropReason::NoListeners,
+            DropReason::NoRequest,
+            DropReason::RateLimit,
+            DropReason::UnresolvedNextHop,
+        ];
+        let reasons = drops::reasons(&counted, traffic, &probed.drops).into_iter();
+        let reasons = reasons.filter(|(_, reason)| !of_branches.contains(reason));
+        let mut faults = Vec::from_iter(reasons.map(|(port, reason)| case.describe(port, reason)));
+        let branches =
+            Vec::from_iter(case.targets().into_iter().map(|(to, by)| case.branch(to, &by)));
+        faults.extend(case.stray_receiver());
+        faults.extend(branches.is_empty().then(|| case.why_no_branch()));
+        let is_partial = route.is_some_and(|route| route.channels.count() > MAX_COUNTED as u64);
+        Some(Hop {
+            role: table.name().into(),
+            vni: Some(vni),
+            entry: entry.map(|entry| entry.key.channel().to_string()),
+            traffic: Some(traffic),
+            branches,
+            drops: self.drop_rows(&counted, evidence),
+            faults,
+            note: is_partial.then(|| format!("Only its first {MAX_COUNTED} flows are counted.")),
+            ..Hop::default()
+        })
+    }
+}
+
+/// Drops are not counted by table, and one gateway may hold both ends of a path.
+fn may_befall(table: Table, reason: DropReason) -> bool {
+    use DropReason::*;
+    match reason {
+        UnknownVtep | UnknownVni => table == Table::Vpc,
+        NoRequest | RateLimit | VpcRateLimit | UnknownGateway => table != Table::Vpc,
+        _ => true,
+    }
+}
+
+impl<'a> Case<'a> {
+    /// Those that the look-up is about, each with the requests that lead there.
+    fn targets(&self) -> BTreeMap<Target, Vec<&'a Installed>> {
+        let (overlay, own) = (self.overlay, Target::Members(self.vni));
+        let mut targets = BTreeMap::<_, Vec<_>>::new();
+        for installed in overlay.routes.matching(self.vni, self.pair.channel()) {
+            for target in overlay.targets(self.table, installed) {
+                targets.entry(target).or_default().push(installed);
+            }
+        }
+        let has_members = self.copies(own).next().is_some();
+        if self.table == Table::Vpc && (has_members || self.lookup.target == Some(self.vni)) {
+            targets.insert(own, Vec::new());
+        }
+        if let Some(request) = &self.lookup.request {
+            targets.retain(|_, by| by.iter().any(|it| it.route.request == *request));
+        }
+        if let Some(wanted) = self.lookup.target {
+            targets.retain(|target, _| match target {
+                Target::Members(vni) => *vni == wanted,
+                Target::Gateway(_) => wanted != self.vni,
+            });
+        }
+        targets
+    }
+
+    /// The entry's tunnels that belong to one target.
+    fn copies(&self, target: Target) -> impl Iterator<Item = &Tunnel> {
+        let peers = self.router.tables().overlay.as_ref().map(|overlay| &overlay.peers);
+        let is_gateway = move |address| peers.is_some_and(|peers| peers.contains_key(address));
+        self.tunnels.iter().filter(move |tunnel| match target {
+            Target::Gateway(address) => tunnel.address == address,
+            Target::Members(vni) => {
+                tunnel.vni == vni
+                    && !is_gateway(&tunnel.address)
+                    && self.lookup.vtep.is_none_or(|vtep| vtep == tunnel.address)
+            }
+        })
+    }
+
+    fn branch(&self, target: Target, requests: &[&Installed]) -> Branch {
+        let port_of = |tunnel: &Tunnel| self.sent.get(&(tunnel.address, tunnel.vni));
+        let mut copies = Vec::from_iter(self.copies(target));
+        copies.sort_by_key(|tunnel| port_of(tunnel).is_some());
+        let unresolved = copies.iter().filter(|tunnel| port_of(tunnel).is_none());
+        let unresolved = some_of(unresolved.map(|tunnel| tunnel.address.to_string())).join(", ");
+        let (kind, to, members) = match target {
+            Target::Gateway(address) => ("gateway", address.to_string(), Vec::new()),
+            Target::Members(vni) => {
+                let members =
+                    copies.iter().take(MAX_NAMES).map(|it| self.member(it, port_of(it).is_some()));
+                ("vpc", self.vpc_name(vni), members.collect())
+            }
+        };
+        let fault = match target {
+            Target::Members(vni) if copies.is_empty() => Some(self.no_member(vni)),
+            _ if !unresolved.is_empty() => {
+                let detail = format!("It has no MAC address for the next hop to {unresolved}.");
+                Some(Finding::new(DropReason::UnresolvedNextHop, detail))
+            }
+            _ => self.over_limit(requests).or_else(|| self.only_the_sender(target)),
+        };
+        Branch {
+            kind: kind.into(),
+            to,
+            port: copies.last().and_then(|it| port_of(it)).map(|port| self.router.port_name(*port)),
+            copies: Some(copies.len()),
+            asked_by: some_of(requests.iter().map(|it| it.route.request.clone())),
+            members,
+            fault,
+        }
+    }
+
+    fn member(&self, tunnel: &Tunnel, resolved: bool) -> Member {
+        let (source, group) = (self.pair.source.into(), self.pair.group.into());
+        let is_static =
+            self.overlay.vteps.interest.is_static(tunnel.vni, tunnel.address, source, group);
+        let asked_by = if is_static { "members" } else { "IGMP" }.into();
+        Member { vtep: tunnel.address, asked_by, resolved }
+    }
+
+    /// A branch loses packets only if every one of its requests has refused some.
+    fn over_limit(&self, requests: &[&Installed]) -> Option<Finding> {
+        self.current.iter().find(|it| it.reason == DropReason::RateLimit)?;
+        let limits = requests.iter().map(|it| {
+            let has_refused = it.bucket.as_ref()?.refused_packets() > 0;
+            let limit = it.route.rate_limit.filter(|_| has_refused)?;
+            Some(format!("{} allows {}", it.route.request, rate(limit)))
+        });
+        let limits = some_of(limits.collect::<Option<Vec<_>>>()?).join(", ");
+        Some(Finding::new(DropReason::RateLimit, format!("The flow is over its limit: {limits}.")))
+    }
+
+    /// The probe cannot know the sender's VTEP, so only the workers' drops show this.
+    fn only_the_sender(&self, target: Target) -> Option<Finding> {
+        let is_dropped = self.current.iter().any(|it| it.reason == DropReason::NoListeners);
+        let detail = "The only member is the sender's own VTEP, which gets no copy.";
+        (is_dropped && target == Target::Members(self.vni) && self.tunnels.len() == 1)
+            .then(|| Finding::new(DropReason::NoListeners, detail))
+    }
+
+    fn no_member(&self, vni: Vni) -> Finding {
+        let (pair, vpc) = (self.pair, self.vpc_name(vni));
+        let who =
+            self.lookup.vtep.map_or("No VTEP".to_owned(), |vtep| format!("No host at {vtep}"));
+        Finding::new(DropReason::NoListeners, format!("{who} in VPC {vpc} asks for {pair}."))
+    }
+
+    fn why_no_branch(&self) -> Finding {
+        let (pair, from) = (self.pair, self.vpc_name(self.vni));
+        if self.table == Table::Vpc && self.lookup.target.is_none() {
+            let mut fault = self.no_member(self.vni);
+            fault.detail += " No request carries it to another VPC.";
+            return fault;
+        }
+        let to =
+            self.lookup.target.map(|vni| format!(" to {}", self.vpc_name(vni))).unwrap_or_default();
+        let detail = format!("It has no request for {pair} out of {from}{to}.");
+        Finding::new(DropReason::NoRequest, detail)
+    }
+
+    fn stray_receiver(&self) -> Option<Finding> {
+        let vtep = self.lookup.vtep.filter(|_| self.lookup.target.is_none())?;
+        let detail =
+            format!("{vtep} is outside the `vteps` of every VPC that this gateway serves.");
+        Some(Finding::new(DropReason::UnknownVtep, detail))
+    }
+
+    fn describe(&self, port: PortId, reason: DropReason) -> Finding {
+        let (vni, overlay) = (self.vni, self.overlay);
+        let detail = match (reason, overlay.vteps.vpcs.get(&vni), overlay.routes.caps.get(&vni)) {
+            (DropReason::UnknownVtep, Some(served), _) => {
+                let vteps = some_of(served.vpc.vteps.iter().map(ToString::to_string)).join(", ");
+                format!("The sender's VTEP is outside the `vteps` of {}: {vteps}.", served.vpc.name)
+            }
+            (DropReason::VpcRateLimit, _, Some((cap, _))) => {
+                format!("VPC {} may send {} to other VPCs.", cap.vpc, rate(cap.rate_limit))
+            }
+            (DropReason::UnknownVni, ..) => format!("It serves no VPC with VNI {vni}."),
+            (DropReason::TooBig, ..) => {
+                "Its packets may not be fragmented, and with VXLAN's 50 bytes exceed the underlay's MTU.".into()
+            }
+            _ => format!("Port {} drops its packets.", self.router.port_name(port)),
+        };
+        Finding::new(reason, detail)
+    }
+
+    fn vpc_name(&self, vni: Vni) -> String {
+        let served = self.overlay.vteps.vpcs.get(&vni);
+        served.map_or_else(|| format!("VNI {vni}"), |served| served.vpc.name.clone())
+    }
+}
+
+fn rate(limit: RateLimit) -> String {
+    match limit {
+        RateLimit::Bits { per_second, .. } => format!("{} kbit/s", per_second / 1000),
+        RateLimit::Packets { per_second, .. } => format!("{per_second} packets/s"),
+    }
+}

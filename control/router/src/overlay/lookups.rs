@@ -1,0 +1,176 @@
+//! For `fanwire explain` in the overlay: which tables to look in, and which flows to count.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
+
+use fanwire_api::explain::{GatewayQuery, Lookup};
+use fanwire_api::state::{GatewayRole, Route};
+use fanwire_packet::{Channel, DropReason, Scope, Table, Vni};
+use fanwire_pipeline::Traffic;
+
+use super::Overlay;
+use super::entries::Target;
+use crate::explain::{Evidence, Pair, RecentDrop};
+use crate::{ReadCounter, Router};
+
+/// Tenants may use the same addresses, so a question without a VNI can be about several flows.
+const MAX_VNIS: usize = 8;
+/// The most of a request's flows that are counted, since the control thread does it.
+pub(super) const MAX_COUNTED: usize = 1024;
+
+impl Overlay {
+    pub(crate) fn knows(&self, pair: Pair, drops: &[RecentDrop]) -> bool {
+        !self.vnis_with(pair, drops).is_empty()
+    }
+
+    /// The VPCs in which the flow has been dropped, requested or joined.
+    fn vnis_with(&self, pair: Pair, drops: &[RecentDrop]) -> BTreeSet<Vni> {
+        let dropped = drops.iter().filter(|it| it.pair() == pair && it.is_recent());
+        let routes = self.routes.by_request.values().map(|it| &it.route);
+        let routes = routes.filter(|route| route.channels.contains(pair.source, pair.group));
+        let mut vnis =
+            BTreeSet::from_iter(dropped.filter_map(|it| it.vni).chain(routes.map(|it| it.vni)));
+        // A VPC that gets the flow by a request has joined it without being its source.
+        let imports = BTreeSet::from_iter(vnis.iter().flat_map(|vni| {
+            self.routes
+                .matching(*vni, pair.channel())
+                .flat_map(|it| self.targets(Table::Deliver, it))
+        }));
+        vnis.extend(self.vteps.vpcs.keys().filter(|vni| {
+            !imports.contains(&Target::Members(**vni))
+                && self.vteps.interest.links_wanting(**vni, pair.channel()).next().is_some()
+        }));
+        vnis
+    }
+
+    pub(crate) fn lookups(
+        &self,
+        query: &GatewayQuery,
+        drops: &[RecentDrop],
+    ) -> Result<Vec<Lookup>, String> {
+        let pair = Pair { source: query.source, group: query.group };
+        let mut vnis = query.vni.map_or_else(|| self.vnis_with(pair, drops), |vni| [vni].into());
+        if vnis.is_empty() && self.vteps.vpcs.len() == 1 {
+            vnis.extend(self.vteps.vpcs.keys());
+        }
+        if vnis.is_empty() || vnis.len() > MAX_VNIS {
+            let known = if vnis.is_empty() { "no" } else { "more than one" };
+            return Err(format!(
+                "it knows this flow in {known} VPC; give the sender's with --vni, or ask the \
+                 controller with --vpc"
+            ));
+        }
+        let mut lookups = Vec::new();
+        for vni in vnis {
+            let receiver = query.receiver.as_ref().map(|it| self.find_receiver(it, vni, pair));
+            let (target, vtep) = receiver.transpose()?.unwrap_or_default();
+            let (source, group) = (Some(pair.source), Some(pair.group));
+            let whole = Lookup { source, group, vni: Some(vni), target, vtep, ..Lookup::default() };
+            let tables = self.tables_for(vni, target, pair).into_iter();
+            lookups.extend(tables.map(|table| Lookup { table: Some(table), ..whole.clone() }));
+        }
+        Ok(lookups)
+    }
+
+    /// In the order in which a frame passes them.
+    fn tables_for(&self, vni: Vni, target: Option<Vni>, pair: Pair) -> Vec<Table> {
+        let steps = || self.routes.matching(vni, pair.channel()).flat_map(|it| &it.route.steps);
+        let has = |table| steps().any(|step| step.table() == table);
+        if self.role == Some(GatewayRole::CrossDomain) {
+            // A `qm` entry has the hops of the turn to `qc` in it.
+            return vec![if has(Table::Qc) && !has(Table::Qm) { Table::Qc } else { Table::Qm }];
+        }
+        let delivers = target.map_or(has(Table::Deliver), |target| target != vni);
+        let is_source = self.vteps.vpcs.contains_key(&vni) || !delivers;
+        [(Table::Vpc, is_source), (Table::Deliver, delivers)]
+            .into_iter()
+            .filter_map(|(table, is_passed)| is_passed.then_some(table))
+            .collect()
+    }
+
+    /// A VPC, a VTEP in one, or a VTEP in none.
+    fn find_receiver(
+        &self,
+        name: &str,
+        from: Vni,
+        pair: Pair,
+    ) -> Result<(Option<Vni>, Option<Ipv4Addr>), String> {
+        let vpcs = self.vteps.vpcs.values().map(|served| &served.vpc);
+        if let Some(vpc) = vpcs.clone().find(|vpc| vpc.name == name) {
+            return Ok((Some(vpc.vni), None));
+        }
+        let vtep = name.parse().ok().filter(|_| self.role == Some(GatewayRole::Multicast));
+        let vtep: Ipv4Addr = vtep.ok_or_else(|| {
+            format!("it serves no VPC or VTEP {name:?}; to follow a whole path, ask the controller with --vpc")
+        })?;
+        let holders = vpcs.filter(|vpc| vpc.vteps.iter().any(|net| net.contains(&vtep)));
+        let has_joined =
+            |vni| self.vteps.interest.links_wanting(vni, pair.channel()).any(|it| it == vtep);
+        let likeliest =
+            holders.map(|vpc| vpc.vni).max_by_key(|vni| (has_joined(*vni), *vni == from));
+        Ok((likeliest, Some(vtep)))
+    }
+}
+
+impl Router {
+    pub(super) fn requested(&self, lookup: &Lookup) -> Option<&Route> {
+        Some(&self.overlay.as_ref()?.routes.by_request.get(lookup.request.as_ref()?)?.route)
+    }
+
+    /// The entries that count a request's packets.
+    fn entries_of(&self, route: &Route, scope: Scope) -> impl Iterator<Item = Channel> {
+        let entries = route.channels.iter().take(MAX_COUNTED).flat_map(move |wanted| {
+            // Only for any source are the group's other entries the request's too.
+            let others =
+                wanted.source.is_none().then(|| self.draft.flows.channels_of(scope, wanted.group));
+            others.into_iter().flatten().chain(wanted.source.map(|_| wanted))
+        });
+        entries.take(MAX_COUNTED)
+    }
+
+    pub(crate) fn counted_in_overlay(
+        &self,
+        lookup: &Lookup,
+        table: Table,
+        vni: Vni,
+        counters: ReadCounter,
+    ) -> Traffic {
+        let scope = Scope::overlay(table, vni);
+        let read = |channel| self.draft.flows.traffic(scope, channel, counters);
+        match self.requested(lookup) {
+            Some(route) => self.entries_of(route, scope).map(read).sum(),
+            None => {
+                let entry = Pair::of(lookup).and_then(|pair| self.entry(scope, pair));
+                entry.map(|entry| read(entry.key.channel())).unwrap_or_default()
+            }
+        }
+    }
+
+    /// Of a request's flows, the one that is being dropped most, or else the busiest.
+    pub(super) fn most_telling(
+        &self,
+        route: &Route,
+        scope: Scope,
+        evidence: &Evidence,
+    ) -> Option<Pair> {
+        let dropped = evidence.drops.iter().filter(|it| {
+            it.vni == Some(route.vni)
+                && it.new_packets > 0
+                && it.reason != DropReason::NoListeners
+                && route.channels.contains(it.source, it.group)
+        });
+        if let Some(most) = dropped.max_by_key(|it| it.new_packets) {
+            return Some(most.pair());
+        }
+        let packets = |channel: &Channel| {
+            self.draft.flows.traffic(scope, *channel, evidence.counters).packets
+        };
+        let busiest = self.entries_of(route, scope).min_by_key(|channel| Reverse(packets(channel)));
+        let Channel { group, source } = busiest.or_else(|| route.channels.iter().next())?;
+        match (source.unwrap_or(Pair::ANY_SENDER.into()), group) {
+            (IpAddr::V4(source), IpAddr::V4(group)) => Some(Pair { source, group }),
+            _ => None,
+        }
+    }
+}

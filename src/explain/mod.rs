@@ -1,0 +1,97 @@
+//! `fanwire explain`.
+
+mod report;
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command, FromArgMatches};
+use fanwire_api::Request;
+use fanwire_api::explain::{ControllerQuery, GatewayQuery};
+use fanwire_api::http::ControllerError;
+use fanwire_packet::Vni;
+use serde_json::Value;
+
+use crate::{output, remote, socket};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sender's address
+    #[arg(long, value_name = "ADDRESS")]
+    source: Ipv4Addr,
+    /// The group that it sends to
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_group)]
+    group: Ipv4Addr,
+    /// The gateway's port by which the stream arrives [default: where it has been seen]
+    #[arg(long, value_name = "NAME", conflicts_with = "vpc")]
+    port: Option<String>,
+    /// The sender's VPC. Asks the controller, which follows the whole path
+    #[arg(long, value_name = "NAME")]
+    vpc: Option<String>,
+    /// The sender's VNI, on an overlay gateway that knows the stream in none or in many
+    #[arg(long, value_name = "NUMBER", value_parser = parse_vni, conflicts_with = "vpc")]
+    vni: Option<Vni>,
+    /// Who should get it: a router, BFR-id, access port or address on one; or a VPC or VTEP
+    #[arg(long, value_name = "WHO")]
+    receiver: Option<String>,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    gateway: socket::Args,
+    // Before `remote`, which takes its values out of the matches.
+    #[command(flatten)]
+    names_controller: NamesController,
+    #[command(flatten)]
+    remote: remote::Args,
+}
+
+pub fn parse_group(text: &str) -> Result<Ipv4Addr, &'static str> {
+    text.parse().ok().filter(Ipv4Addr::is_multicast).ok_or("use an address in 224.0.0.0/4")
+}
+
+fn parse_vni(text: &str) -> Result<Vni, &'static str> {
+    text.parse().ok().and_then(Vni::new).ok_or("use 1 to 16777215")
+}
+
+/// Whether `--controller` was typed. The variable alone does not turn a question from the gateway.
+struct NamesController(bool);
+
+impl FromArgMatches for NamesController {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.value_source("controller") == Some(ValueSource::CommandLine)))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|it| *self = it)
+    }
+}
+
+impl clap::Args for NamesController {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
+
+pub fn main(args: Args) -> Result<()> {
+    let Args { source, group, port, vpc, vni, receiver, .. } = args;
+    // Untyped, so that the fields of a newer release reach a script.
+    let answer: Value = if vpc.is_none() && !args.names_controller.0 {
+        let query = GatewayQuery { source, group, port, vni, receiver };
+        args.gateway.client()?.call(&Request::Explain(query))?
+    } else if port.is_none() && vni.is_none() {
+        args.remote.client()?.explain_as(&ControllerQuery { source, group, vpc, receiver })?
+    } else {
+        let error = "--port and --vni are for a gateway; give the controller --vpc";
+        return Err(ControllerError::Setup(error.to_owned()).into());
+    };
+    if args.json {
+        return Ok(output::json(&answer)?);
+    }
+    Ok(output::line(report::render(&serde_json::from_value(answer)?))?)
+}
