@@ -22,7 +22,7 @@ pub fn main(args: Args) -> anyhow::Result<()> {
         .with_target(false)
         .with_writer(std::io::stderr)
         .init();
-    fanwire_gateway::run(config).map_err(|error| match error {
+    fanwire_gateway::run_from(Some(args.config), config).map_err(|error| match error {
         // As itself, so that it gets a bad file's status.
         fanwire_gateway::Error::NetworkFile(bad_file) => bad_file.into(),
         other => other.into(),

@@ -4,6 +4,7 @@
 //! checks the rules that span several keys. The last two report a [`Problem`] by key path, and
 //! `yaml` finds its line.
 
+mod changes;
 mod error;
 mod json;
 mod model;
@@ -14,6 +15,7 @@ mod yaml;
 use std::io::Read;
 use std::path::Path;
 
+pub use changes::Changes;
 pub use error::{ConfigError, KeyPath, Problem};
 pub use model::*;
 

@@ -34,6 +34,7 @@ impl Controller {
         let config = config::Controller {
             // Its namespace has only the management link and loopback.
             listen: (Ipv4Addr::UNSPECIFIED, PORT).into(),
+            metrics: None,
             store: config::Store::Sqlite(controller.store_directory().join("controller.db")),
             admin_token_file: controller.node.token_file(),
             tls: None,

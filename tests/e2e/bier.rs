@@ -81,7 +81,7 @@ fn a_flow_keeps_one_entropy_and_names_its_ingress() -> Result<()> {
 ///                  |
 ///                  (BFR-id 3, absent)
 /// ```
-const STATIC_TABLES: &str = r#"
+pub const STATIC_TABLES: &str = r#"
 version: 1
 kind: lab
 name: static

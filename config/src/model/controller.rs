@@ -10,6 +10,9 @@ use serde::{Serialize, Serializer};
 #[serde(rename_all = "kebab-case")]
 pub struct Controller {
     pub listen: SocketAddr,
+    /// Where `/metrics` is served without a token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<SocketAddr>,
     pub store: Store,
     pub admin_token_file: PathBuf,
     #[serde(serialize_with = "serialize_tls")]

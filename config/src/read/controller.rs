@@ -6,7 +6,7 @@ use super::node::{Node, Result};
 use super::{address, unsupported};
 use crate::model::{Controller, Store, Tls};
 
-const KEYS: &[&str] = &["version", "kind", "listen", "store", "admin-token-file", "tls"];
+const KEYS: &[&str] = &["version", "kind", "listen", "metrics", "store", "admin-token-file", "tls"];
 const DEFAULT_PORT: u16 = 7400;
 const DEFAULT_DATABASE: &str = "/var/lib/fanwire/controller.db";
 const DEFAULT_ADMIN_TOKEN_FILE: &str = "/etc/fanwire/admin.token";
@@ -26,6 +26,7 @@ pub(super) fn file(node: &Node) -> Result<Controller> {
     let default_token_file = DEFAULT_ADMIN_TOKEN_FILE.into();
     Ok(Controller {
         listen,
+        metrics: keys.optional("metrics", |node| address::with_port(node, 9470))?,
         store: keys.or("store", Store::Sqlite(DEFAULT_DATABASE.into()), store)?,
         admin_token_file: keys.or("admin-token-file", default_token_file, Node::file_path)?,
         tls: tls.flatten(),

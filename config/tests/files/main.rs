@@ -1,5 +1,6 @@
 //! Whole files, read through the crate's public functions.
 
+mod changes;
 mod errors;
 mod examples;
 mod lab;

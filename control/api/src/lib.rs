@@ -4,6 +4,7 @@
 
 mod client;
 pub mod http;
+pub mod metrics;
 pub mod state;
 pub mod views;
 
@@ -52,7 +53,8 @@ pub enum Direction {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reloaded {
-    /// The keys that now have other values, such as `ports[0].ttl`.
+    /// The keys that now have other values, such as `ports[0].ttl`, and `network` if the network
+    /// file gives this gateway another state.
     Changed(Vec<String>),
     /// Why the gateway runs as before.
     Refused(String),

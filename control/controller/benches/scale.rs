@@ -60,7 +60,13 @@ fn serve(directory: &Path) -> Result<()> {
     let path = directory.join("store.db");
     let store = Arc::new(Sqlite::open(&path)?);
     let (listen, admin_token_file) = ("127.0.0.1:0".parse()?, directory.join("token"));
-    let config = Controller { listen, store: Store::Sqlite(path), admin_token_file, tls: None };
+    let config = Controller {
+        listen,
+        metrics: None,
+        store: Store::Sqlite(path),
+        admin_token_file,
+        tls: None,
+    };
     let server = Server::start(&config, store)?;
     println!("{}", server.url());
     Ok(io::copy(&mut io::stdin(), &mut io::sink()).map(drop)?)

@@ -10,6 +10,7 @@ mod fault;
 mod holds;
 mod http;
 mod links;
+mod metrics;
 mod objects;
 mod offers;
 mod quota;

@@ -88,14 +88,20 @@ impl Server {
         let token = secrets::admin_token(&config.admin_token_file).map_err(StartError::BadFile)?;
         let controller = Arc::new(Controller::new(store, &token)?);
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        let listener = runtime
-            .block_on(async { listen(config.listen) })
-            .map_err(|cause| StartError::Listen { address: config.listen, cause })?;
+        let bind = |address| {
+            let listener = runtime.block_on(async { listen(address) });
+            listener.map_err(|cause| StartError::Listen { address, cause })
+        };
+        let listener = bind(config.listen)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         let url = format!("{scheme}://{}", listener.local_addr()?);
         let stop = watch::Sender::new(false);
         let stopping = Stopping(stop.subscribe());
         let router = http::router(&controller, &stopping);
+        if let Some(listener) = config.metrics.map(bind).transpose()? {
+            let router = http::metrics_router(Arc::clone(&controller));
+            runtime.spawn(accept(listener, None, router, stopping.clone()));
+        }
         runtime.spawn(follow_store(Arc::clone(&controller)));
         runtime.spawn(release_holds(controller));
         runtime.spawn(accept(listener, tls, router, stopping));

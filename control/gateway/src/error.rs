@@ -1,6 +1,7 @@
 //! Why a gateway did not start.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +20,8 @@ pub enum Error {
     Interface { name: String, mtu: u16, cause: String },
     #[error(transparent)]
     NetworkFile(#[from] fanwire_config::ConfigError),
+    #[error("cannot listen on {address}: {cause}; choose another `metrics` address")]
+    Metrics { address: SocketAddr, cause: io::Error },
     #[error("cannot dial the controller: {0}")]
     Controller(String),
     #[error("{} has format {format}, and this version reads up to {known}; run the newer Fanwire that wrote it, or move the file away", path.display())]

@@ -8,12 +8,15 @@ mod control;
 mod error;
 mod kernel;
 mod message;
+mod metrics;
 mod overlay;
 mod paths;
+mod reload;
 mod service;
 mod show;
 
 use std::mem;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -28,10 +31,16 @@ use crate::control::Control;
 use crate::kernel::Kernel;
 use crate::message::ToControl;
 use crate::paths::ControlSocket;
+use crate::reload::Reloader;
 use crate::service::{Server, Service};
 
 /// Runs until SIGTERM or SIGINT. The socket answers once every device has started.
 pub fn run(config: Gateway) -> Result<(), Error> {
+    run_from(None, config)
+}
+
+/// As [`run`]. A reload reads `file` again, and without one only the network file.
+pub fn run_from(file: Option<PathBuf>, config: Gateway) -> Result<(), Error> {
     let specs = device_specs(&config);
     let mut overlay = overlay::Start::read(&config)?;
     Hardware::check(&config.dataplane, &specs)?;
@@ -40,6 +49,8 @@ pub fn run(config: Gateway) -> Result<(), Error> {
     specs.iter().try_for_each(|spec| paths::clear_vhost_socket(&spec.device))?;
 
     let service = Service::new().map_err(Error::Runtime)?;
+    let scrapes =
+        config.metrics.map(|address| service.block_on(metrics::bind(address))).transpose()?;
     let mut kernel = service.block_on(Kernel::connect())?;
     service.block_on(kernel.prepare_existing(&specs))?;
     let hardware = Hardware::open(&config.dataplane, &specs)?;
@@ -50,6 +61,7 @@ pub fn run(config: Gateway) -> Result<(), Error> {
     let seeds = Seeds { jitter: random()?, flow_table: random()? };
     let device_mac = |device: DeviceId| hardware.devices[device.index()].mac();
     let mut router = Router::new(config, device_mac, seeds, Instant::now());
+    let planned = overlay.as_ref().and_then(overlay::Start::planned_state);
     if let Some(start) = &mut overlay {
         router.apply(Instant::now(), mem::take(&mut start.state));
         router.remember_vteps(Instant::now(), &start.vteps);
@@ -61,14 +73,14 @@ pub fn run(config: Gateway) -> Result<(), Error> {
     let threads = overlay.map(|start| start.spawn(&router.config().name, &control)).transpose();
     let (vtep_writer, follower) = threads.map_err(Error::Runtime)?.unzip();
     let server = Server {
-        config: router.config().clone(),
+        reloader: Reloader::new(file, router.config().clone(), planned),
         control,
         kernel,
         devices: specs,
         taps: Arc::clone(workers.taps()),
         follower: follower.flatten(),
     };
-    service.spawn(&socket, server).map_err(Error::Runtime)?;
+    service.spawn(&socket, scrapes, server).map_err(Error::Runtime)?;
     tracing::info!(
         name = router.config().name,
         cores = ?hardware.cores,

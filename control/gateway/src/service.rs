@@ -1,4 +1,4 @@
-//! The Tokio thread: the control socket and signals.
+//! The Tokio thread: the control socket and signals. Scrapes and reloads run on it too.
 
 use std::future::Future;
 use std::sync::Arc;
@@ -6,10 +6,9 @@ use std::time::Duration;
 use std::{io, mem, thread};
 
 use fanwire_api::{MAX_REQUEST_BYTES, Request, Response, Topic};
-use fanwire_config::Gateway;
 use fanwire_workers::{DeviceSpec, Taps};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Semaphore;
@@ -19,8 +18,9 @@ use tokio::time::{sleep, timeout};
 use crate::capture;
 use crate::kernel::Kernel;
 use crate::message::{Elsewhere, Message, ToControl};
-use crate::overlay::{Follower, reread_network_file};
+use crate::overlay::Follower;
 use crate::paths::ControlSocket;
+use crate::reload::Reloader;
 use crate::show::Rows;
 
 const MAX_CLIENTS: usize = 16;
@@ -51,7 +51,12 @@ impl Service {
     }
 
     /// Moves to a thread of its own.
-    pub(crate) fn spawn(self, socket: &ControlSocket, server: Server) -> io::Result<()> {
+    pub(crate) fn spawn(
+        self,
+        socket: &ControlSocket,
+        scrapes: Option<TcpListener>,
+        server: Server,
+    ) -> io::Result<()> {
         let Self { runtime, signals: [mut terminate, mut interrupt, mut hangup] } = self;
         let server = Arc::new(server);
         socket.listener.set_nonblocking(true)?;
@@ -59,12 +64,16 @@ impl Service {
             runtime.block_on(async { UnixListener::from_std(socket.listener.try_clone()?) })?;
         runtime.spawn(Arc::clone(&server).accept(listener));
         let until_stopped = async move {
-            loop {
-                tokio::select! {
-                    _ = terminate.recv() => break,
-                    _ = interrupt.recv() => break,
-                    _ = hangup.recv() => Arc::clone(&server).reload().await,
+            server.serve_metrics(scrapes).await;
+            let reloads = async {
+                while hangup.recv().await.is_some() {
+                    server.reload().await;
                 }
+            };
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+                () = reloads => {}
             }
             server.control.tell(Message::Stop);
         };
@@ -76,7 +85,7 @@ impl Service {
 }
 
 pub(crate) struct Server {
-    pub config: Gateway,
+    pub reloader: Reloader,
     pub control: ToControl,
     pub kernel: Kernel,
     pub devices: Vec<DeviceSpec>,
@@ -106,16 +115,16 @@ impl Server {
         }
     }
 
-    async fn serve(&self, mut stream: UnixStream) -> io::Result<()> {
+    async fn serve(self: &Arc<Self>, mut stream: UnixStream) -> io::Result<()> {
         let mut line = Vec::new();
         let mut reader = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES));
         timeout(CLIENT_TIMEOUT, reader.read_until(b'\n', &mut line)).await??;
         let response = match serde_json::from_slice(&line) {
             Ok(Request::Show(topic)) => self.show(topic).await,
             Ok(Request::Adopt) => self.adopt().await,
-            Ok(Request::Reload) => Err("not built".into()),
+            Ok(Request::Reload) => Ok(Box::new(self.reload().await) as Rows),
             Ok(Request::Capture(request)) => {
-                match capture::start(&self.taps, &self.config, &request) {
+                match capture::start(&self.taps, &self.reloader.config(), &request) {
                     Ok(capture) => {
                         answer(&mut stream, Ok(Box::new(()))).await?;
                         return capture::stream(capture, &request, stream).await;
@@ -140,12 +149,6 @@ impl Server {
         let elsewhere = self.elsewhere().await;
         let rows = self.control.ask(move |control| control.show(topic, &elsewhere));
         rows.await.map_err(|_| "it is stopping".into())
-    }
-
-    async fn reload(self: Arc<Self>) {
-        // A task that panicked has said so already.
-        let _ =
-            task::spawn_blocking(move || reread_network_file(&self.config, &self.control)).await;
     }
 
     async fn adopt(&self) -> Result<Rows, String> {

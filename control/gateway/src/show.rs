@@ -41,14 +41,16 @@ impl Control<'_> {
             Topic::Entries => Box::new(router.entries()),
             Topic::Limits => Box::new(router.limits()),
             Topic::Arp => Box::new(router.arp()),
-            Topic::Alarms => {
-                let of_controller = controller.iter().flat_map(Status::alarms);
-                Box::new(Vec::from_iter(router.alarms().into_iter().chain(of_controller)))
-            }
+            Topic::Alarms => Box::new(self.alarms(controller.as_ref())),
         }
     }
 
-    fn overlay(&self, controller: Option<&Status>) -> Option<views::Overlay> {
+    pub(crate) fn alarms(&self, controller: Option<&Status>) -> Vec<views::Alarm> {
+        let of_controller = controller.into_iter().flat_map(Status::alarms);
+        self.router.alarms().into_iter().chain(of_controller).collect()
+    }
+
+    pub(crate) fn overlay(&self, controller: Option<&Status>) -> Option<views::Overlay> {
         Some(views::Overlay {
             connected: controller.map(|status| status.unreachable.is_none()),
             applied: controller.and_then(|status| status.running.clone()),
@@ -57,7 +59,7 @@ impl Control<'_> {
         })
     }
 
-    fn ports(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Port> {
+    pub(crate) fn ports(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Port> {
         let ports = self.router.tables().ports.iter().zip(&self.router.config().ports);
         let rows = ports.map(|((id, port), config)| {
             let traffic = self.traffic(id, kernel_drops);
@@ -86,7 +88,7 @@ impl Control<'_> {
         rows.collect()
     }
 
-    fn drops(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Drop> {
+    pub(crate) fn drops(&self, kernel_drops: &[KernelDrops]) -> Vec<views::Drop> {
         let ports = (0..).map(PortId).zip(&self.router.config().ports);
         let rows = ports.flat_map(|(id, port)| {
             let counts = DropReason::ALL.iter().zip(self.traffic(id, kernel_drops).drops);
@@ -114,7 +116,7 @@ impl Control<'_> {
         traffic
     }
 
-    fn worker_rows(&self) -> Vec<views::Worker> {
+    pub(crate) fn worker_rows(&self) -> Vec<views::Worker> {
         let rows = self.workers.loads().map(|load| views::Worker {
             core: load.core,
             devices: load.devices.iter().map(ToString::to_string).collect(),
@@ -127,7 +129,7 @@ impl Control<'_> {
         rows.collect()
     }
 
-    fn pools(&self) -> Vec<views::Pool> {
+    pub(crate) fn pools(&self) -> Vec<views::Pool> {
         let pools = self.hardware.pool_usage();
         pools
             .map(|it| views::Pool { name: it.name, buffers: it.buffers, in_use: it.in_use })

@@ -114,7 +114,7 @@ impl Circuit {
         }
     }
 
-    fn hurry_hellos(&mut self, now: Instant) {
+    pub fn hurry_hellos(&mut self, now: Instant) {
         (self.next_hello, self.hello_gap) = (now, FIRST_HELLO_GAP);
     }
 

@@ -29,4 +29,4 @@ pub use entry::{Entry, EntryKind};
 pub use ids::{LspId, NodeId, SystemId};
 pub use pdu::AdjacencyState;
 pub use routes::{NextHop, Route};
-pub use space::SpaceFull;
+pub use space::{SpaceFull, SpaceUsed};

@@ -11,7 +11,7 @@ use crate::pdu::{
 };
 use crate::space::Space;
 use crate::timers::{Timers, jitter};
-use crate::{BierConfig, CircuitConfig, Config, Entry, NodeId, SpaceFull};
+use crate::{BierConfig, CircuitConfig, Config, Entry, NodeId, SpaceFull, SpaceUsed};
 
 /// RFC 3719 §5.
 const MAX_LSP_LEN: usize = 1492;
@@ -97,6 +97,10 @@ impl Origin {
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         self.space.entries()
+    }
+
+    pub fn space_used(&self) -> SpaceUsed {
+        self.space.used()
     }
 
     pub fn advertise(&mut self, now: Instant, entry: Entry) -> Result<(), SpaceFull> {

@@ -9,7 +9,15 @@ use crate::{BierConfig, Entry, EntryKind};
 #[error("this router's LSPs have no room for another membership entry")]
 pub struct SpaceFull;
 
+/// Of the bytes that this router's LSPs have for membership entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SpaceUsed {
+    pub used: usize,
+    pub capacity: usize,
+}
+
 pub struct Space {
+    capacity: usize,
     fragments: Vec<Fragment>,
     placed: BTreeMap<Entry, u8>,
 }
@@ -35,7 +43,13 @@ impl Space {
         let mut fragments: Vec<_> = free.map(|free| Fragment { free, parts: Vec::new() }).collect();
         let len = BIER_PART_LEN + FIRST_PART_EXTRA_LEN;
         fragments[0].parts.push(Part { is_first: true, entries: Vec::new(), len, evictable: 0 });
-        Self { fragments, placed: BTreeMap::new() }
+        let capacity = fragments.iter().map(|fragment| fragment.free).sum();
+        Self { capacity, fragments, placed: BTreeMap::new() }
+    }
+
+    pub fn used(&self) -> SpaceUsed {
+        let free: usize = self.fragments.iter().map(|fragment| fragment.free).sum();
+        SpaceUsed { used: self.capacity - free, capacity: self.capacity }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {

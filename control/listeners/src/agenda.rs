@@ -16,9 +16,9 @@ pub enum Action<L, A> {
     Refused { link: L, reason: DropReason },
 }
 
-/// The owner of a timer. Each has at most one, set to the earliest of its deadlines.
 const MAX_TIMERS: usize = 1 << 21;
 
+/// The owner of a timer. Each has at most one, set to the earliest of its deadlines.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Timer<L, A> {
     Link(L),

@@ -50,6 +50,12 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
         link
     }
 
+    pub fn reconfigure(&mut self, now: Instant, config: LinkConfig<A>, agenda: &mut Agenda<L, A>) {
+        agenda.reschedule(Timer::Link(self.id), self.deadline(), None);
+        let (groups, source_count) = (std::mem::take(&mut self.groups), self.source_count);
+        *self = Self { groups, source_count, ..Self::open(self.id, config, now, agenda) };
+    }
+
     pub fn close(self, agenda: &mut Agenda<L, A>) {
         agenda.reschedule(Timer::Link(self.id), self.deadline(), None);
         for (address, group) in self.groups {

@@ -55,6 +55,14 @@ impl<F: Family, L: Copy + Ord> Querier<F, L> {
         }
     }
 
+    /// Keeps the link's groups, even past a lower limit, and queries as a new link does. That renews
+    /// them under the new times, and brings back joins that a lower limit had refused.
+    pub fn reconfigure(&mut self, now: Instant, link: L, config: LinkConfig<F::Address>) {
+        if let Some(link) = self.links.get_mut(&link) {
+            link.reconfigure(now, config, &mut self.agenda);
+        }
+    }
+
     /// Each of the link's groups yields [`Action::Changed`].
     pub fn remove_link(&mut self, link: L) {
         if let Some(link) = self.links.remove(&link) {
@@ -137,6 +145,10 @@ impl<F: Family, L: Copy + Ord> Querier<F, L> {
     /// The elected querier's address, which may be ours.
     pub fn querier(&self, link: L) -> Option<F::Address> {
         self.links.get(&link).map(Link::querier)
+    }
+
+    pub fn group_count(&self, link: L) -> usize {
+        self.links.get(&link).map_or(0, |link| link.groups().len())
     }
 
     /// Every group with listeners, in order of link and group.

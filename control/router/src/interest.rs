@@ -101,6 +101,12 @@ impl<N: Copy + Ord, L: Link> Interest<N, L> {
         }
     }
 
+    /// Those with listeners, each once for every link that has any.
+    pub(crate) fn groups(&self, network: N) -> impl Iterator<Item = IpAddr> {
+        let from_first = self.merged.range((network, Ipv4Addr::UNSPECIFIED.into(), L::LOWEST)..);
+        from_first.take_while(move |(key, _)| key.0 == network).map(|(key, _)| key.1)
+    }
+
     /// A network's memberships, and the sources that they list.
     pub(crate) fn weight(&self, network: N) -> usize {
         self.weights.get(&network).copied().unwrap_or(0)

@@ -28,15 +28,15 @@ pub(crate) fn access_ports(config: &Gateway) -> impl Iterator<Item = (PortId, &A
     })
 }
 
-/// `device_mac` gives the address that a device came with.
-pub(crate) fn ports(config: &Gateway, device_mac: impl Fn(DeviceId) -> MacAddr) -> Ports {
+/// `device_mac` gives the address that a port's device came with.
+pub(crate) fn ports(config: &Gateway, device_mac: impl Fn(PortId, DeviceId) -> MacAddr) -> Ports {
     let devices = devices(config);
-    let ports = config.ports.iter().map(|port| {
+    let ports = numbered(config).map(|(id, port)| {
         let device = DeviceId(devices.iter().take_while(|it| ***it != port.device).count() as u16);
         pipeline::Port {
             device,
             vlan: port.vlan,
-            mac: fixed_mac(config, port).unwrap_or_else(|| device_mac(device)),
+            mac: fixed_mac(config, port).unwrap_or_else(|| device_mac(id, device)),
             mtu: port.mtu,
             addresses: port.addresses.iter().map(|address| address.addr()).collect(),
             role: match &port.role {

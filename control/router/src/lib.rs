@@ -10,6 +10,7 @@ mod flows;
 mod host;
 mod interest;
 mod layout;
+mod occupancy;
 mod overlay;
 mod router;
 mod views;
@@ -18,6 +19,7 @@ use fanwire_packet::{DropReason, PortId};
 use fanwire_pipeline::{CounterIndex, Tables, Traffic};
 
 pub use layout::{devices, fixed_mac};
+pub use occupancy::{IsisOccupancy, Occupancy, PortOccupancy, VpcOccupancy};
 pub use router::{Router, Seeds};
 
 pub enum Output {

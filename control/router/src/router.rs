@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use fanwire_api::state::GatewayState;
-use fanwire_config::Gateway;
+use fanwire_config::{Changes, Gateway, KeyPath};
 use fanwire_packet::ethernet::Ethernet;
 use fanwire_packet::{DropReason, MacAddr, PortId, Vni};
 use fanwire_pipeline::{CounterIndex, DeviceId, FlowTable, Role, Subject, Tables, Traffic};
@@ -40,7 +40,8 @@ impl Router {
         seeds: Seeds,
         now: Instant,
     ) -> Self {
-        let (ports, config) = (Arc::new(layout::ports(&config, device_mac)), Arc::new(config));
+        let ports = Arc::new(layout::ports(&config, |_, device| device_mac(device)));
+        let config = Arc::new(config);
         let mut draft = Draft::new(Tables {
             ports: Arc::clone(&ports),
             bift: None,
@@ -56,6 +57,32 @@ impl Router {
         let mut router = Self { config, draft, fabric, overlay, sample: Sample::empty(now) };
         router.advance(now, &|_| Traffic::default());
         router
+    }
+
+    /// Takes a configuration that differs only in live keys, and otherwise returns the others and
+    /// changes nothing. The next [`Self::advance`] publishes the difference, whole.
+    pub fn reconfigure(&mut self, now: Instant, config: Gateway) -> Result<(), Vec<KeyPath>> {
+        let Changes { live, need_restart } = self.config.changes_to(&config);
+        if !need_restart.is_empty() {
+            return Err(need_restart);
+        }
+        if live.is_empty() {
+            return Ok(());
+        }
+        let old = Arc::clone(&self.tables().ports);
+        let ports = Arc::new(layout::ports(&config, |port, _| old[port].mac));
+        self.draft.tables_mut().ports = Arc::clone(&ports);
+        for (id, port) in ports.iter() {
+            if (&port.addresses, port.vlan) != (&old[id].addresses, old[id].vlan) {
+                host::announcements(port).for_each(|frame| self.draft.send_frame(id, frame));
+            }
+        }
+        self.config = Arc::new(config);
+        self.fabric.reconfigure(now, Arc::clone(&self.config), &mut self.draft);
+        if let Some(overlay) = &mut self.overlay {
+            overlay.reconfigure(now, &self.config, &mut self.draft);
+        }
+        Ok(())
     }
 
     pub fn config(&self) -> &Gateway {

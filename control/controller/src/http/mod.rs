@@ -19,13 +19,14 @@ use axum::extract::{FromRequestParts, Path, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, get, on};
 use axum::{Json, Router};
 
 use self::call::Call;
 use self::routes::{Handler, ROUTES, Route};
 use crate::controller::{Caller, Controller};
 use crate::fault::{Fault, Result};
+use crate::metrics;
 use crate::secrets::digest;
 use crate::server::Stopping;
 
@@ -40,9 +41,23 @@ pub fn router(controller: &Arc<Controller>, stopping: &Stopping) -> Router {
     let refuse = |status| {
         move || async move { Fault::new(status, "no such route; /v1/openapi.json lists them") }
     };
+    let controller = Arc::clone(controller);
     router
+        .route("/metrics", get(move |head| metrics_for_admin(controller, head)))
         .fallback(refuse(StatusCode::NOT_FOUND))
         .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED))
+}
+
+/// For the `metrics` address, so that a scraper needs no admin's token.
+pub fn metrics_router(controller: Arc<Controller>) -> Router {
+    Router::new().route("/metrics", get(move || async move { metrics::answer(&controller) }))
+}
+
+async fn metrics_for_admin(controller: Arc<Controller>, head: Parts) -> Result<Response> {
+    if authenticate(&controller, &head)?.role != fanwire_api::http::Role::Admin {
+        return Err(Fault::forbidden("this needs an admin's token, or the `metrics` address"));
+    }
+    Ok(metrics::answer(&controller))
 }
 
 async fn answer(

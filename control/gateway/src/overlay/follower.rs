@@ -1,6 +1,6 @@
 //! Following a controller: dial it, take its state if that is safe, keep it on disk and confirm it.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -55,7 +55,7 @@ struct States {
 
 pub(crate) struct Follower {
     gateway: String,
-    dial: Dial,
+    dial: Mutex<Arc<Dial>>,
     dir: StateDir,
     control: ToControl,
     /// Held while a state is being taken.
@@ -75,7 +75,17 @@ impl Follower {
         let stored = running.as_ref().map(|it| it.revision.clone());
         let states = Mutex::new(States { running, refused: None });
         let status = Status { unreachable, running: stored.clone(), stored, ..Status::default() };
+        let dial = Mutex::new(Arc::new(dial));
         Self { gateway, dial, dir, control, states, status: Mutex::new(status) }
+    }
+
+    /// Takes effect when the poll under way ends.
+    pub(crate) fn dial_instead(&self, dial: Dial) {
+        *lock(&self.dial) = Arc::new(dial);
+    }
+
+    fn dial(&self) -> Arc<Dial> {
+        Arc::clone(&lock(&self.dial))
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -85,7 +95,10 @@ impl Follower {
     /// Runs for as long as the process does.
     pub(crate) fn follow(&self) {
         loop {
-            let failure = (self.dial)().map_or_else(|failure| failure, |client| self.poll(&client));
+            let dial = self.dial();
+            let Err(failure) = dial().and_then(|client| self.poll(&client, &dial)) else {
+                continue;
+            };
             if lock(&self.status).unreachable.replace(failure.clone()).as_ref() != Some(&failure) {
                 tracing::warn!(
                     cause = failure,
@@ -96,20 +109,17 @@ impl Follower {
         }
     }
 
-    /// Returns why the controller stopped answering.
-    fn poll(&self, client: &ControllerClient) -> String {
+    /// Until the controller stops answering, or `dial` is replaced.
+    fn poll(&self, client: &ControllerClient, dial: &Arc<Dial>) -> Result<(), String> {
         // Nothing seen, so that the first call is answered at once.
         let mut seen = None;
-        loop {
+        while Arc::ptr_eq(dial, &self.dial()) {
             // A store restored from a backup may use our revision's number for another state, so
             // nothing is confirmed until this controller's offer has been compared.
             let Status { stored, refused, .. } = self.status();
             let applied = stored.filter(|_| seen.is_some() && refused.is_none());
             let request = SyncRequest { applied, seen: seen.clone() };
-            let answer = match client.sync(&self.gateway, &request) {
-                Ok(answer) => answer,
-                Err(error) => return error.to_string(),
-            };
+            let answer = client.sync(&self.gateway, &request).map_err(|error| error.to_string())?;
             if lock(&self.status).unreachable.take().is_some() {
                 tracing::info!("following the controller");
             }
@@ -124,6 +134,7 @@ impl Follower {
                 thread::sleep(REDIAL_AFTER);
             }
         }
+        Ok(())
     }
 
     fn offer(&self, desired: DesiredState) {
@@ -165,7 +176,7 @@ impl Follower {
         drop(states);
         // The poll under way would confirm it only when it ends. If this fails, that one still will.
         let request = SyncRequest { applied: Some(revision.clone()), seen: None };
-        let _ = (self.dial)().map(|client| client.sync(&self.gateway, &request));
+        let _ = self.dial()().map(|client| client.sync(&self.gateway, &request));
         Ok(revision)
     }
 

@@ -33,25 +33,22 @@ pub(crate) struct Start {
 
 impl Start {
     pub(crate) fn read(config: &Gateway) -> Result<Option<Self>, Error> {
-        let Some(overlay) = &config.overlay else { return Ok(None) };
+        let Some(source) = reread(config)? else { return Ok(None) };
         let dir = StateDir(config.state_dir.clone());
-        let (state, controller) = match &overlay.source {
-            OverlaySource::NetworkFile(path) => (plan_for(config, path)?, None),
-            OverlaySource::Controller { urls, token_file, ca_file } => {
-                let (url, token_file, ca_file) =
-                    (urls[0].clone(), token_file.clone(), ca_file.clone());
-                let dial: Dial = Box::new(move || {
-                    let client =
-                        |token: String| ControllerClient::new(&url, &token, ca_file.as_deref());
-                    read_token_file(&token_file).and_then(client).map_err(|error| error.to_string())
-                });
-                dial().map_err(Error::Controller)?;
+        let (state, controller) = match source {
+            Reread::State(state) => (*state, None),
+            Reread::Dial(dial) => {
                 let stored = dir.read_state()?;
                 let state = stored.as_ref().map(|it| it.state.clone()).unwrap_or_default();
                 (state, Some((dial, stored)))
             }
         };
         Ok(Some(Self { state, vteps: dir.read_vteps()?, dir, controller }))
+    }
+
+    /// The state, if it is from a network file.
+    pub(crate) fn planned_state(&self) -> Option<GatewayState> {
+        self.controller.is_none().then(|| self.state.clone())
     }
 
     /// Starts the threads that block on the controller and on the disk.
@@ -70,17 +67,27 @@ impl Start {
     }
 }
 
-/// What SIGHUP does. A bad file leaves the running state as it is.
-pub(crate) fn reread_network_file(config: &Gateway, control: &ToControl) {
-    let Some(OverlaySource::NetworkFile(path)) = config.overlay.as_ref().map(|it| &it.source)
-    else {
-        return tracing::warn!("SIGHUP ignored: restart to apply a changed file");
-    };
-    match plan_for(config, path).map(|state| control.apply(state)) {
-        Ok(true) => tracing::info!("network file applied"),
-        Ok(false) => {}
-        Err(error) => tracing::warn!("network file refused: {error}"),
-    }
+/// What a reload takes from the files that a gateway's own names.
+pub(crate) enum Reread {
+    State(Box<GatewayState>),
+    Dial(Dial),
+}
+
+pub(crate) fn reread(config: &Gateway) -> Result<Option<Reread>, Error> {
+    let Some(overlay) = &config.overlay else { return Ok(None) };
+    Ok(Some(match &overlay.source {
+        OverlaySource::NetworkFile(path) => Reread::State(plan_for(config, path)?.into()),
+        OverlaySource::Controller { urls, token_file, ca_file } => {
+            let (url, token_file, ca_file) = (urls[0].clone(), token_file.clone(), ca_file.clone());
+            let dial: Dial = Box::new(move || {
+                let client =
+                    |token: String| ControllerClient::new(&url, &token, ca_file.as_deref());
+                read_token_file(&token_file).and_then(client).map_err(|error| error.to_string())
+            });
+            dial().map_err(Error::Controller)?;
+            Reread::Dial(dial)
+        }
+    }))
 }
 
 fn plan_for(config: &Gateway, path: &Path) -> Result<GatewayState, ConfigError> {

@@ -19,7 +19,7 @@ use crate::origin::Origin;
 use crate::pdu::{ALL_INTERMEDIATE_SYSTEMS, Level, Pdu};
 use crate::routes::Routing;
 use crate::spf::Link;
-use crate::{Alarm, Config, Entry, EntryKind, SpaceFull, SystemId};
+use crate::{Alarm, CircuitConfig, Config, Entry, EntryKind, SpaceFull, SystemId};
 
 /// The least time between two runs of SPF. The first after a quiet spell does not wait.
 const SPF_GAP: Duration = Duration::from_millis(50);
@@ -86,6 +86,23 @@ impl Isis {
             rng: fastrand::Rng::with_seed(config.seed),
             config,
         }
+    }
+
+    /// Takes new metrics and addresses for the same circuits, in the same order. Adjacencies stay.
+    pub fn reconfigure(&mut self, now: Instant, hello: Duration, circuits: Vec<CircuitConfig>) {
+        let is_new_hello = std::mem::replace(&mut self.config.hello, hello) != hello;
+        for (index, (circuit, new)) in self.circuits.iter_mut().zip(circuits).enumerate() {
+            if circuit.config.metric != new.metric {
+                self.origin.circuit_changed(now, index);
+                self.routes_are_stale = true;
+            }
+            // The neighbour has to learn a longer hold time before the shorter one runs out.
+            if is_new_hello || circuit.config.addresses != new.addresses {
+                circuit.hurry_hellos(now);
+            }
+            (circuit.config.metric, circuit.config.addresses) = (new.metric, new.addresses);
+        }
+        self.run(now);
     }
 
     /// Takes a PDU without its Ethernet and LLC headers, and does all that is due because of it.

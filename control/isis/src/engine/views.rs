@@ -6,7 +6,7 @@ use fanwire_packet::{MacAddr, PortId};
 
 use super::Isis;
 use crate::pdu::LspSummary;
-use crate::{AdjacencyState, Alarm, Entry, LspId, Route, SystemId, routes};
+use crate::{AdjacencyState, Alarm, Entry, LspId, Route, SpaceUsed, SystemId, routes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AdjacencyView {
@@ -63,6 +63,10 @@ impl Isis {
 
     pub fn alarms(&self) -> Vec<Alarm> {
         self.routing.alarms.iter().chain(self.alarms.iter()).cloned().collect()
+    }
+
+    pub fn space_used(&self) -> SpaceUsed {
+        self.origin.space_used()
     }
 
     /// How many times SPF has run.

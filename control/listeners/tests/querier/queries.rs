@@ -119,3 +119,17 @@ fn each_of_many_links_starts_at_its_own_time() {
         assert_eq!(querier.poll_action(), None);
     }
 }
+
+#[test]
+fn new_settings_keep_the_groups_and_renew_them_before_the_old_times_run_out() {
+    let quick = LinkConfig { interval: Duration::from_secs(20), ..CONFIG };
+    let mut rig = Rig::new(quick);
+    rig.report(IsExclude, &[]);
+    rig.run_to(21_000);
+    rig.take_general();
+    rig.querier.reconfigure(rig.now, LINK, CONFIG);
+    rig.run_to(21_000);
+    assert_eq!((rig.take_general(), rig.group_count()), (vec![(21_000, 1000)], 1));
+    rig.report(IsExclude, &[]);
+    assert_eq!(rig.decay(), [(21_000 + MEMBERSHIP, include(&[]))]);
+}

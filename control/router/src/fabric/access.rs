@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Instant;
 
-use fanwire_config::Gateway;
+use fanwire_config::{Access, Gateway, Member};
 use fanwire_listeners::LinkConfig;
 use fanwire_packet::{Channel, PortId};
 
@@ -24,29 +24,35 @@ impl AccessPorts {
     pub(crate) fn new(config: &Gateway, now: Instant) -> (Self, BTreeSet<IpAddr>) {
         let (mut interest, mut ports) = (Interest::new(), Vec::new());
         for (id, access) in layout::access_ports(config) {
-            let port = &config.ports[id.index()];
-            let link = LinkConfig {
-                address: port.addresses.first().map_or(Ipv4Addr::UNSPECIFIED, |it| it.addr()),
-                elect: true,
-                mtu: port.mtu,
-                interval: access.querier.interval,
-                response: access.querier.response,
-                last_member: access.querier.last_member,
-                max_groups: access.limits.groups as usize,
-                new_per_second: access.limits.new_per_second,
-            };
-            interest.add_link(now, (Public, id), link);
+            interest.add_link(now, (Public, id), link(config, id, access));
             ports.push(id);
         }
-        let members = layout::access_ports(config).flat_map(|(id, access)| {
-            access
-                .members
-                .iter()
-                .flat_map(|member| member.channels())
-                .map(move |channel| (id, channel))
-        });
-        let groups = interest.set_static(Public, members);
+        let groups = interest.set_static(Public, members(config));
         (Self { interest, ports }, groups)
+    }
+
+    /// Returns the groups whose static members may have changed.
+    pub(crate) fn reconfigure(
+        &mut self,
+        now: Instant,
+        old: &Gateway,
+        new: &Gateway,
+    ) -> BTreeSet<IpAddr> {
+        let mut members_changed = false;
+        for ((id, before), (_, after)) in layout::access_ports(old).zip(layout::access_ports(new)) {
+            let (querier, settings) = (&mut self.interest.querier, link(new, id, after));
+            if old.ports[id.index()].vlan != new.ports[id.index()].vlan {
+                // Its listeners are on the LAN that it has left.
+                querier.add_link((Public, id), settings, now);
+            } else if settings != link(old, id, before) {
+                querier.reconfigure(now, (Public, id), settings);
+            }
+            members_changed |= before.members != after.members;
+        }
+        match members_changed {
+            true => self.interest.set_static(Public, members(new)),
+            false => BTreeSet::new(),
+        }
     }
 
     /// Queries every access port about a group. Returns when the last answer is due.
@@ -64,4 +70,24 @@ impl AccessPorts {
         }
         self.interest.listed(Public, group).collect()
     }
+}
+
+fn link(config: &Gateway, id: PortId, access: &Access) -> LinkConfig<Ipv4Addr> {
+    let port = &config.ports[id.index()];
+    LinkConfig {
+        address: port.addresses.first().map_or(Ipv4Addr::UNSPECIFIED, |it| it.addr()),
+        elect: true,
+        mtu: port.mtu,
+        interval: access.querier.interval,
+        response: access.querier.response,
+        last_member: access.querier.last_member,
+        max_groups: access.limits.groups as usize,
+        new_per_second: access.limits.new_per_second,
+    }
+}
+
+fn members(config: &Gateway) -> impl Iterator<Item = (PortId, Channel)> {
+    layout::access_ports(config).flat_map(|(id, access)| {
+        access.members.iter().flat_map(Member::channels).map(move |channel| (id, channel))
+    })
 }

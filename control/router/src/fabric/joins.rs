@@ -24,16 +24,23 @@ pub(crate) struct RemoteJoins {
 }
 
 impl RemoteJoins {
-    pub(crate) fn from_static(bier: &Bier) -> Self {
-        let mut joins = Self::default();
+    /// Replaces the flows of `bier.static`. Returns the channels of the old and the new.
+    pub(crate) fn set_static(&mut self, bier: &Bier) -> BTreeSet<Channel> {
+        let mut channels = BTreeSet::new();
+        self.joiners.retain(|channel, joiners| {
+            joiners.retain(|joiner| matches!(joiner, Joiner::Advertised(_)));
+            channels.extend(joiners.is_empty().then_some(*channel));
+            !joiners.is_empty()
+        });
         for flow in bier.static_table.iter().flat_map(|table| &table.flows) {
             let others =
                 || flow.bfr_ids.iter().filter(|id| Some(*id) != bier.bfr_id).map(Joiner::Static);
             for channel in flow.channels() {
-                joins.joiners.entry(channel).or_default().extend(others());
+                self.joiners.entry(channel).or_default().extend(others());
+                channels.insert(channel);
             }
         }
-        joins
+        channels
     }
 
     pub(crate) fn set(&mut self, channel: Channel, router: SystemId, present: bool) {
@@ -72,10 +79,6 @@ impl RemoteJoins {
 
     pub(crate) fn contains(&self, channel: Channel) -> bool {
         self.joiners.contains_key(&channel)
-    }
-
-    pub(crate) fn channels(&self) -> impl Iterator<Item = Channel> {
-        self.joiners.keys().copied()
     }
 
     pub(crate) fn channels_of(&self, group: IpAddr) -> impl Iterator<Item = Channel> {

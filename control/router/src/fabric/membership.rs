@@ -70,6 +70,15 @@ impl Membership {
         }
     }
 
+    /// After a change of `joins`, tell it of every query again, and answer every group.
+    pub(crate) fn reconfigure(&mut self, config: &fanwire_config::Membership) {
+        self.leave_hold = config.leave_hold;
+        if std::mem::replace(&mut self.joins, config.joins) != config.joins {
+            self.asked.clear();
+            self.to_ask.clear();
+        }
+    }
+
     /// This router has become a group's ingress, or has stopped being it.
     pub(crate) fn set_query(&mut self, now: Instant, isis: &mut Isis, group: IpAddr, asking: bool) {
         let query = entry(Channel::any_source(group), EntryKind::Query);

@@ -3,6 +3,7 @@
 mod access;
 mod joins;
 mod membership;
+mod reconfigure;
 mod routes;
 mod sources;
 mod views;
@@ -43,31 +44,23 @@ pub(crate) struct Fabric {
 
 impl Fabric {
     pub(crate) fn new(config: Arc<Gateway>, seed: u64, now: Instant, draft: &mut Draft) -> Self {
-        let bier = config.bier.as_ref();
-        let timing = bier.map(|bier| bier.membership).unwrap_or_default();
-        let isis = routes::start_isis(&config, seed, now);
-        let (tables, neighbors) = (draft.tables_mut(), routes::static_neighbors(&config));
-        let bift =
-            bier.map(|bier| Bift::new(routes::bift_settings(bier), &neighbors, &tables.ports));
-        tables.bift = bift.map(Arc::new);
-        tables.keeps_first_packets = isis.is_some() && timing.joins == Joins::OnQuery;
-        let joins = bier.map(RemoteJoins::from_static).unwrap_or_default();
+        let timing = reconfigure::membership_settings(&config);
+        let mut joins = RemoteJoins::default();
+        let mut stale = config.bier.as_ref().map(|bier| joins.set_static(bier)).unwrap_or_default();
         let (access, groups) = AccessPorts::new(&config, now);
-        Self {
+        stale.extend(groups.iter().copied().map(Channel::any_source));
+        let fabric = Self {
             membership: Membership::new(&timing, access.ports.len(), now),
             sources: Sources::new(&config, timing.source_timeout, now),
-            stale: groups
-                .iter()
-                .copied()
-                .map(Channel::any_source)
-                .chain(joins.channels())
-                .collect(),
+            isis: routes::start_isis(&config, seed, now),
             unanswered: groups,
-            isis,
+            stale,
             access,
             joins,
             config,
-        }
+        };
+        fabric.write_bier_tables(draft);
+        fabric
     }
 
     pub(crate) fn advance(&mut self, now: Instant, counters: ReadCounter, draft: &mut Draft) {
@@ -209,11 +202,22 @@ impl Fabric {
     }
 
     fn routes_changed(&mut self, draft: &mut Draft) {
+        self.write_bier_tables(draft);
+        if let Some(isis) = &self.isis {
+            self.stale.extend(self.joins.renumber(isis.routes()));
+        }
+    }
+
+    fn write_bier_tables(&self, draft: &mut Draft) {
         let tables = draft.tables_mut();
-        let Some((isis, bift)) = self.isis.as_ref().zip(tables.bift.as_ref()) else { return };
-        let neighbors = routes::routed_neighbors(isis.routes(), bift.settings());
-        tables.bift = Some(Arc::new(Bift::new(*bift.settings(), &neighbors, &tables.ports)));
-        self.stale.extend(self.joins.renumber(isis.routes()));
+        let Some(bier) = &self.config.bier else { return };
+        let settings = routes::bift_settings(bier);
+        let neighbors = match &self.isis {
+            Some(isis) => routes::routed_neighbors(isis.routes(), &settings),
+            None => routes::static_neighbors(&self.config),
+        };
+        tables.bift = Some(Arc::new(Bift::new(settings, &neighbors, &tables.ports)));
+        tables.keeps_first_packets = self.isis.is_some() && bier.membership.joins == Joins::OnQuery;
     }
 
     fn entry_changed(&mut self, router: SystemId, entry: Entry, present: bool) {

@@ -53,20 +53,24 @@ pub(crate) fn routed_neighbors(routes: &[isis::Route], settings: &BiftSettings) 
     neighbors.into_values().collect()
 }
 
-pub(crate) fn start_isis(config: &Gateway, seed: u64, now: Instant) -> Option<Isis> {
-    let (section, bier) = config.isis.as_ref().zip(config.bier.as_ref())?;
-    let (settings, codes) = (bift_settings(bier), bier.membership.codes);
+pub(crate) fn circuits(config: &Gateway) -> Vec<isis::CircuitConfig> {
     let circuits = layout::numbered(config).filter_map(|(id, port)| {
         let Role::Core(core) = &port.role else { return None };
         let addresses = port.addresses.clone();
         Some(isis::CircuitConfig { port: id, metric: core.metric, mtu: port.mtu, addresses })
     });
+    circuits.collect()
+}
+
+pub(crate) fn start_isis(config: &Gateway, seed: u64, now: Instant) -> Option<Isis> {
+    let (section, bier) = config.isis.as_ref().zip(config.bier.as_ref())?;
+    let (settings, codes) = (bift_settings(bier), bier.membership.codes);
     let isis = isis::Config {
         system_id: SystemId(section.net.system_id),
         area: section.net.area.clone(),
         hostname: config.name.clone(),
         hello: section.hello,
-        circuits: circuits.collect(),
+        circuits: circuits(config),
         bier: isis::BierConfig {
             prefix: bier.prefix?,
             bfr_id: bier.bfr_id,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use fanwire_config::Gateway;
+use fanwire_config::{Gateway, Limits};
 use fanwire_packet::{BfrId, Channel, DropReason, PortId, TokenBucket};
 use fanwire_pipeline::Traffic;
 
 use super::in_group;
+use crate::draft::Draft;
 use crate::layout;
 
 /// How long a first packet waits for routers to answer: time for their hosts' reports, and not so
@@ -36,9 +37,21 @@ pub(crate) struct Kept {
 }
 
 struct PortLimits {
-    room: u32,
+    configured: Limits,
+    active: u32,
     new_sources: TokenBucket,
     closed_until: Option<Instant>,
+}
+
+impl PortLimits {
+    fn new(configured: Limits) -> Self {
+        let new_sources = TokenBucket::new(configured.new_per_second, configured.new_per_second);
+        Self { configured, active: 0, new_sources, closed_until: None }
+    }
+
+    fn is_full(&self) -> bool {
+        self.active >= self.configured.sources
+    }
 }
 
 /// What a sweep found.
@@ -58,12 +71,43 @@ pub(crate) struct Sources {
 
 impl Sources {
     pub(crate) fn new(config: &Gateway, timeout: Duration, now: Instant) -> Self {
-        let limits = layout::access_ports(config).map(|(port, access)| {
-            let rate = access.limits.new_per_second;
-            let new_sources = TokenBucket::new(rate, rate);
-            (port, PortLimits { room: access.limits.sources, new_sources, closed_until: None })
-        });
+        let limits = layout::access_ports(config).map(|(id, it)| (id, PortLimits::new(it.limits)));
         Self { active: BTreeMap::new(), limits: limits.collect(), timeout, next_sweep: now }
+    }
+
+    /// Active sources outlast a lower limit. Returns those that their port no longer allows.
+    pub(crate) fn reconfigure(
+        &mut self,
+        now: Instant,
+        config: &Gateway,
+        timeout: Duration,
+        draft: &mut Draft,
+    ) -> Vec<Channel> {
+        (self.timeout, self.next_sweep) = (timeout, now);
+        let ports = BTreeMap::from_iter(layout::access_ports(config));
+        for (limits, access) in self.limits.values_mut().zip(ports.values()) {
+            if limits.configured != access.limits {
+                *limits = PortLimits { active: limits.active, ..PortLimits::new(access.limits) };
+            }
+        }
+        let is_barred = |channel: &Channel, source: &mut Source| {
+            let Some(IpAddr::V4(address)) = channel.source else { return false };
+            ports
+                .get(&source.port)
+                .is_none_or(|it| !it.sources.iter().any(|it| it.contains(&address)))
+        };
+        let barred = self.active.extract_if(.., is_barred).map(|(channel, source)| {
+            self.limits.entry(source.port).and_modify(|limits| limits.active -= 1);
+            if source.kept.is_some_and(|kept| !kept.forwarded) {
+                draft.count_drop(source.port, DropReason::SourceCheck);
+            }
+            channel
+        });
+        barred.collect()
+    }
+
+    pub(crate) fn count_on(&self, port: PortId) -> u32 {
+        self.limits.get(&port).map_or(0, |limits| limits.active)
     }
 
     pub(crate) fn add(
@@ -75,14 +119,14 @@ impl Sources {
         kept: Option<Kept>,
     ) -> Result<(), DropReason> {
         let limits = self.limits.get_mut(&port).ok_or(DropReason::WrongPortRole)?;
-        if limits.room == 0 {
+        if limits.is_full() {
             return Err(DropReason::SourceLimit);
         }
         if !limits.new_sources.take(now) {
             limits.closed_until = Some(limits.new_sources.next_token(now).max(now + CLOSED_FOR));
             return Err(DropReason::NewPerSecondLimit);
         }
-        limits.room -= 1;
+        limits.active += 1;
         self.active.insert(channel, Source { port, last_heard: now, packets: 0, reported, kept });
         Ok(())
     }
@@ -94,7 +138,7 @@ impl Sources {
     /// For each access port, why it takes no new source at present.
     pub(crate) fn refusals(&self) -> impl Iterator<Item = (PortId, Option<DropReason>)> {
         self.limits.iter().map(|(port, limits)| {
-            let full = (limits.room == 0).then_some(DropReason::SourceLimit);
+            let full = limits.is_full().then_some(DropReason::SourceLimit);
             (*port, full.or(limits.closed_until.map(|_| DropReason::NewPerSecondLimit)))
         })
     }
@@ -122,7 +166,7 @@ impl Sources {
             }
             if is_silent {
                 swept.silent.push(*channel);
-                self.limits.entry(source.port).and_modify(|limits| limits.room += 1);
+                self.limits.entry(source.port).and_modify(|limits| limits.active -= 1);
             }
             !is_silent
         });

@@ -9,8 +9,27 @@ use fanwire_isis::{AdjacencyState, EntryKind, SystemId};
 use fanwire_packet::{BfrId, MacAddr, PortId, Scope};
 
 use super::access::Public;
-use super::routes;
-use crate::{ReadCounter, Router};
+use super::{Fabric, routes};
+use crate::{IsisOccupancy, PortOccupancy, ReadCounter, Router};
+
+impl Fabric {
+    pub(crate) fn port_occupancy(&self) -> Vec<PortOccupancy> {
+        let rows = self.access.ports.iter().map(|&port| PortOccupancy {
+            port,
+            groups: self.access.interest.querier.group_count((Public, port)),
+            sources: self.sources.count_on(port),
+        });
+        rows.collect()
+    }
+
+    pub(crate) fn isis_occupancy(&self) -> Option<IsisOccupancy> {
+        self.isis.as_ref().map(|isis| IsisOccupancy {
+            routers: isis.routes().len(),
+            spf_runs: isis.spf_runs(),
+            space: isis.space_used(),
+        })
+    }
+}
 
 impl Router {
     pub fn querier_on(&self, port: PortId) -> Option<IpAddr> {

@@ -52,6 +52,14 @@ impl Overlay {
         })
     }
 
+    pub(crate) fn reconfigure(&mut self, now: Instant, config: &Gateway, draft: &mut Draft) {
+        self.udp_port = config.overlay.as_ref().map_or(self.udp_port, |it| it.udp_port);
+        self.underlay.reconfigure(now, config, self.udp_port);
+        if let Some(tables) = &mut draft.tables_mut().overlay {
+            tables.udp_port = self.udp_port;
+        }
+    }
+
     pub(crate) fn apply(&mut self, now: Instant, state: GatewayState) {
         let GatewayState { address, role, region, mut vpcs, peers, routes, vpc_limits } = state;
         if (address, role) != (self.address, self.role) {

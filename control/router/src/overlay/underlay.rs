@@ -62,16 +62,8 @@ pub(crate) struct Underlay {
 
 impl Underlay {
     pub(crate) fn new(config: &Gateway, udp_port: u16) -> Self {
-        let ports = layout::numbered(config).filter_map(|(id, port)| {
-            let Role::Underlay(underlay) = &port.role else { return None };
-            Some(UnderlayPort {
-                id,
-                addresses: port.addresses.clone(),
-                next_hop: underlay.next_hop,
-            })
-        });
         Self {
-            ports: ports.collect(),
+            ports: underlay_ports(config),
             udp_port,
             source: None,
             endpoints: BTreeMap::new(),
@@ -81,6 +73,21 @@ impl Underlay {
             request_rate: TokenBucket::new(REQUESTS_PER_SECOND, REQUEST_BURST),
             stale: BTreeSet::new(),
             next_hops: NextHops::default(),
+        }
+    }
+
+    /// An endpoint whose route stays keeps its MAC.
+    pub(crate) fn reconfigure(&mut self, now: Instant, config: &Gateway, udp_port: u16) {
+        (self.ports, self.udp_port) = (underlay_ports(config), udp_port);
+        for address in Vec::from_iter(self.endpoints.keys().copied()) {
+            let via = self.route(address);
+            let endpoint = self.endpoints.get_mut(&address);
+            let before = endpoint.and_then(|it| std::mem::replace(&mut it.via, via));
+            if before != via {
+                self.leave_neighbor(address, before);
+                self.join_neighbor(now, address, via);
+            }
+            self.stale.insert(address);
         }
     }
 
@@ -103,6 +110,10 @@ impl Underlay {
         let via = self.route(address);
         self.endpoints.insert(address, Endpoint { id, via, users: 1 });
         self.stale.insert(address);
+        self.join_neighbor(now, address, via);
+    }
+
+    fn join_neighbor(&mut self, now: Instant, address: Ipv4Addr, via: Option<OnLink>) {
         let Some(via) = via else { return };
         let neighbor = self.neighbors.entry(via).or_insert_with(|| {
             self.requests.insert((now, via));
@@ -120,6 +131,10 @@ impl Underlay {
         }
         let Endpoint { id, via, .. } = endpoint.remove();
         self.free_ids.push(id);
+        self.leave_neighbor(address, via);
+    }
+
+    fn leave_neighbor(&mut self, address: Ipv4Addr, via: Option<OnLink>) {
         if let Some(Entry::Occupied(mut neighbor)) = via.map(|via| self.neighbors.entry(via)) {
             neighbor.get_mut().serves.remove(&address);
             if neighbor.get().serves.is_empty() {
@@ -181,6 +196,11 @@ impl Underlay {
         self.requests.first().map(|(due, _)| self.request_rate.next_token(now).max(*due))
     }
 
+    /// How many endpoints have no route, or a next hop that has not answered.
+    pub(crate) fn unresolved(&self) -> usize {
+        self.endpoints.values().filter(|it| self.next_hops.get(it.id).is_none()).count()
+    }
+
     pub(crate) fn neighbors(&self) -> impl Iterator<Item = (OnLink, Option<MacAddr>)> {
         self.neighbors.iter().map(|(via, neighbor)| (*via, neighbor.mac))
     }
@@ -231,4 +251,12 @@ impl Underlay {
             outer: vxlan::Encapsulation::new(link, self.source?, address, self.udp_port),
         })
     }
+}
+
+fn underlay_ports(config: &Gateway) -> Vec<UnderlayPort> {
+    let ports = layout::numbered(config).filter_map(|(id, port)| {
+        let Role::Underlay(underlay) = &port.role else { return None };
+        Some(UnderlayPort { id, addresses: port.addresses.clone(), next_hop: underlay.next_hop })
+    });
+    ports.collect()
 }

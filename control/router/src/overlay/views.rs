@@ -10,7 +10,7 @@ use fanwire_pipeline::Bucket;
 
 use super::Overlay;
 use super::underlay::OnLink;
-use crate::Router;
+use crate::{Router, VpcOccupancy};
 
 impl Router {
     /// The controller's part of the row is left empty.
@@ -100,6 +100,17 @@ impl Router {
 }
 
 impl Overlay {
+    pub(crate) fn vpc_occupancy(&self) -> impl Iterator<Item = VpcOccupancy> {
+        self.vteps.vpcs.iter().map(|(vni, served)| {
+            let groups = |vtep: &_| self.vteps.interest.querier.group_count((*vni, *vtep));
+            VpcOccupancy {
+                name: served.vpc.name.clone(),
+                vteps: served.known.len(),
+                memberships: served.known.keys().map(groups).sum(),
+            }
+        })
+    }
+
     pub(crate) fn groups(&self, now: Instant) -> Vec<views::Group> {
         self.vteps.interest.view(now, |vni, vtep, row| views::Group {
             vpc: self.vteps.vpcs.get(&vni).map(|served| served.vpc.name.clone()),

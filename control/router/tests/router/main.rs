@@ -6,6 +6,7 @@ mod network;
 mod node;
 mod overlay;
 mod rate_limits;
+mod reconfigure;
 mod regions;
 mod safety;
 mod senders;

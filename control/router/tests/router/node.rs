@@ -9,6 +9,8 @@ use fanwire_router::{Output, Router, Seeds};
 
 pub struct Node {
     pub router: Router,
+    /// The file that it started with.
+    pub yaml: String,
     pub drops: Vec<DropReason>,
     pub snapshots: usize,
     /// Frames that have left its ports, for the network to take.
@@ -22,7 +24,7 @@ impl Node {
         let config = fanwire_config::parse_gateway("test", yaml).expect("a valid file");
         let router = Router::new(config, |_| MacAddr([0; 6]), Seeds::default(), now);
         let (drops, snapshots, sent, counters) = Default::default();
-        Self { router, drops, snapshots, sent, counters, started: now }
+        Self { router, yaml: yaml.into(), drops, snapshots, sent, counters, started: now }
     }
 
     pub fn reader(&self) -> impl Fn(CounterIndex) -> Traffic {

@@ -1,0 +1,82 @@
+//! How two gateway files differ, and which differences a running gateway can take.
+
+use serde_json::{Value, json};
+
+use crate::error::{KeyPath, Step};
+use crate::model::Gateway;
+
+/// Any other key takes a restart. List positions are left out.
+const LIVE_KEYS: &[&str] = &[
+    "metrics",
+    "ports.address",
+    "ports.vlan",
+    "ports.ttl",
+    "ports.sources",
+    "ports.members",
+    "ports.limits",
+    "ports.querier",
+    "ports.metric",
+    "ports.next-hop",
+    "isis.hello",
+    "bier.mtu",
+    "bier.static",
+    "bier.membership.joins",
+    "bier.membership.source-timeout",
+    "bier.membership.leave-hold",
+    "overlay.udp-port",
+];
+/// Live too, unless the gateway changes between a network file and a controller.
+const OVERLAY_SOURCE_KEYS: &[&str] =
+    &["overlay.network-file", "overlay.controller", "overlay.token-file", "overlay.ca-file"];
+
+/// Keys whose values differ, defaults included.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Changes {
+    pub live: Vec<KeyPath>,
+    /// `ports` alone stands for a port that is added, removed, renamed or moved.
+    pub need_restart: Vec<KeyPath>,
+}
+
+impl Gateway {
+    pub fn changes_to(&self, new: &Self) -> Changes {
+        let source = |it: &Self| it.overlay.as_ref().map(|it| std::mem::discriminant(&it.source));
+        let source_keys = if source(self) == source(new) { OVERLAY_SOURCE_KEYS } else { &[] };
+        let mut changes = Changes::default();
+        let is_live = |name: &str| LIVE_KEYS.contains(&name) || source_keys.contains(&name);
+        changes.compare(KeyPath::default(), &json!(self), &json!(new), &is_live);
+        changes
+    }
+}
+
+impl Changes {
+    fn compare(&mut self, at: KeyPath, old: &Value, new: &Value, is_live: &dyn Fn(&str) -> bool) {
+        let name = without_positions(&at);
+        let names = |ports: &[Value]| Vec::from_iter(ports.iter().map(|it| it["name"].clone()));
+        match (old, new) {
+            _ if old == new => {}
+            _ if is_live(&name) => self.live.push(at),
+            (Value::Object(before), Value::Object(after)) => {
+                let added = after.keys().filter(|key| !before.contains_key(*key));
+                for key in before.keys().chain(added) {
+                    self.compare(at.key(key), &old[key], &new[key], is_live);
+                }
+            }
+            (Value::Array(old), Value::Array(new))
+                if name == "ports" && names(old) == names(new) =>
+            {
+                for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                    self.compare(at.index(index), old, new, is_live);
+                }
+            }
+            _ => self.need_restart.push(at),
+        }
+    }
+}
+
+fn without_positions(path: &KeyPath) -> String {
+    let keys = path.0.iter().filter_map(|step| match step {
+        Step::Key(key) => Some(key.as_str()),
+        Step::Index(_) => None,
+    });
+    Vec::from_iter(keys).join(".")
+}

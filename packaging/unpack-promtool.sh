@@ -1,0 +1,12 @@
+#!/bin/sh
+# Puts Debian's promtool in a directory. Installing its package would also start a Prometheus server.
+set -eu
+
+mkdir -p "$1"
+cd "$1"
+if [ "$(id -u)" = 0 ]; then apt-get update -qq; else sudo apt-get update -qq; fi
+# Debian 13 gives it a package of its own.
+package=$(apt-cache pkgnames | grep -x promtool || echo prometheus)
+apt-get download -qq "$package"
+dpkg-deb --fsys-tarfile "$package"_*.deb | tar -xm --strip-components 3 ./usr/bin/promtool
+rm "$package"_*.deb
