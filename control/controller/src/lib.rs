@@ -13,6 +13,7 @@ mod http;
 mod inquiries;
 mod links;
 mod map;
+mod metrics;
 mod objects;
 mod offers;
 mod presence;

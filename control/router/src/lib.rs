@@ -11,6 +11,7 @@ mod flows;
 mod host;
 mod interest;
 mod layout;
+mod occupancy;
 mod overlay;
 mod router;
 mod views;
@@ -20,6 +21,7 @@ use fanwire_pipeline::{CounterIndex, Tables, Traffic};
 
 pub use explain::{Evidence, RecentDrop};
 pub use layout::{devices, fixed_mac};
+pub use occupancy::{IsisOccupancy, Occupancy, PortOccupancy, VpcOccupancy};
 pub use router::{Router, Seeds};
 
 pub enum Output {

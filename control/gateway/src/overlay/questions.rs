@@ -1,5 +1,6 @@
 //! Answering the controller's questions about flows. The gateway dials, as it does for its state.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use fanwire_api::explain::{Answer, Answers, MAX_ANSWERS_BYTES, MAX_LOOKUPS, Ques
 use fanwire_api::http::ControllerClient;
 use serde::Serialize;
 
-use super::follower::{Follower, REDIAL_AFTER};
+use super::follower::{Dial, Follower, REDIAL_AFTER};
 use crate::explain;
 
 /// A controller of an older release has no questions, but may be upgraded.
@@ -17,20 +18,22 @@ impl Follower {
     /// Runs for as long as the process does. The poll for the state reports an absent controller.
     pub(super) fn answer_questions(&self) {
         loop {
-            let status = (self.dial)().ok().and_then(|client| self.converse(&client));
+            let dial = self.dial();
+            let status = dial().ok().and_then(|client| self.converse(&client, &dial));
             thread::sleep(if status == Some(404) { RETRY_OLDER_AFTER } else { REDIAL_AFTER });
         }
     }
 
-    /// Returns the status of the refusal that ended it, if one did.
-    fn converse(&self, client: &ControllerClient) -> Option<u16> {
+    /// Until a call fails, or `dial` is replaced. Returns the status of a refusal.
+    fn converse(&self, client: &ControllerClient, dial: &Arc<Dial>) -> Option<u16> {
         let mut answers = Answers::default();
-        loop {
+        while Arc::ptr_eq(dial, &self.dial()) {
             answers = match client.questions(&self.gateway, &answers) {
                 Ok(asked) => self.answer(asked.questions).ok()?,
                 Err(error) => return error.status(),
             };
         }
+        None
     }
 
     /// All share one interval between readings.
