@@ -53,9 +53,9 @@ fn a_tenant_hears_the_same_of_anothers_vpc_as_of_none() {
 #[test]
 fn a_path_that_waits_for_a_second_step_says_for_whom() {
     let controller = Controller::with_example();
-    controller.change_vpc("vpc2", "gateways", json!("mgw3"));
+    controller.change_vpc("vpc1", "gateways", json!("mgw4"));
     let fault = explain(&controller.admin(), None, Some("vpc2")).unwrap().fault.unwrap();
-    assert!(fault.name == "request_held" && fault.detail.contains("mgw2"), "{fault:?}");
+    assert!(fault.name == "request_held" && fault.detail.contains("mgw1"), "{fault:?}");
 }
 
 #[test]

@@ -34,7 +34,7 @@ export function diagram(map, chosen) {
 
 // One for each direction between two nodes. The chosen request's has its rate, and any fault is red.
 function legs(map, places, chosen) {
-  const weight = (leg) => 2 * (leg.look === "fault") + leg.isChosen;
+  const weight = (leg) => 4 * (leg.look === "fault") + 2 * leg.isChosen + (leg.look === "flowing");
   const byEnds = new Map();
   for (const request of map.requests) {
     for (const leg of request.paths.flatMap((path) => legsOf(path, places))) {
@@ -109,7 +109,7 @@ function tag({ x, y }, text) {
 }
 
 function region({ name, ...box }) {
-  const label = svg("text", { x: box.x + 12, y: box.y + 20 }, cut(name, LONGEST_NAME));
+  const label = svg("text", { x: box.x + box.width / 2, y: box.y + box.height - 13 }, cut(name, LONGEST_NAME));
   const parts = [svg("title", {}, name), svg("rect", { ...box, rx: 12 }), label];
   return svg("g", { class: "region" }, parts);
 }

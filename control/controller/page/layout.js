@@ -4,7 +4,7 @@ export const NODE = { width: 136, height: 44 };
 const COLUMN = NODE.width + 28;
 const ROW = 108;
 const MARGIN = 20;
-const PADDING = { top: 34, side: 14, bottom: 18 };
+const PADDING = { top: 18, side: 14, bottom: 38 };
 
 // Returns the size, the regions' boxes, and each gateway and VPC by name with its centre.
 export function arrange(map) {
@@ -29,7 +29,7 @@ export function arrange(map) {
 }
 
 // How far a path rises to cross this many regions.
-export const archHeight = (regions) => 40 + 30 * Math.min(regions, 4);
+export const archHeight = (regions) => 52 + 28 * Math.min(regions, 4);
 
 // Returns how many columns it takes.
 function arrangeRegion(gateways, vpcs, place) {

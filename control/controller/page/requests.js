@@ -39,6 +39,10 @@ function remarks({ fault, hops }) {
   const notes = noted.map((hop) => html("p", { class: "finding quiet" }, `${hop.gateway}: ${hop.note}`));
   if (!fault) return notes;
   const name = html("b", {}, fault.gateway ? `${fault.name} at ${fault.gateway}` : fault.name);
-  const remedy = html("span", { class: "quiet" }, fault.remedy);
-  return [html("p", { class: `finding ${severity(fault)}` }, name, `: ${fault.detail} `, remedy), ...notes];
+  const remedy = html("span", { class: "quiet" }, withCode(fault.remedy));
+  const look = { class: `finding ${severity(fault)}` };
+  return [html("p", look, name, withCode(`: ${fault.detail} `), remedy), ...notes];
 }
+
+const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 === 1 ? html("code", {}, part) : part));

@@ -6,9 +6,9 @@ use fanwire_packet::DropReason;
 fn the_manual_lists_every_drop_reason() {
     let row = |reason: &DropReason| format!("| `{reason}` | {} |\n", reason.help());
     let table: String = DropReason::ALL.iter().map(row).collect();
-    let manual = include_str!("../../../docs/drops.md");
+    let manual = include_str!("../../../docs/troubleshooting.md");
     assert!(
         manual.contains(&format!("|---|---|\n{table}\n")),
-        "docs/drops.md should have:\n{table}"
+        "docs/troubleshooting.md should have:\n{table}"
     );
 }

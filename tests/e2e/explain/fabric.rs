@@ -21,7 +21,7 @@ const OTHER_GROUP: Ipv4Addr = Ipv4Addr::new(239, 1, 1, 2);
 
 #[test]
 fn a_stream_is_followed_from_unseen_to_unwanted_to_delivered() -> Result<()> {
-    let lab = Pair::DEFAULT.start()?;
+    let lab = Pair { bier: "membership: {leave-hold: 60s}", ..Pair::DEFAULT }.start()?;
     let (west, east) = (lab.gateway("west").node(), lab.gateway("east").node());
     let viewer = join_across(&lab, GROUP)?;
     expect(&lab, west, SENDER, "not_seen at west", &["Seen no packet", "1 to neighbor east"])?;

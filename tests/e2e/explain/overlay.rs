@@ -44,8 +44,10 @@ fn no_request_and_then_no_listener_are_named_until_the_stream_arrives() -> Resul
     let _listener = lab.listen("blue2", GROUP)?;
     let hops = [
         "From red to blue, for acme/feed mgw: table vpc, VNI 101",
-        "1 to gateway xgw by port uplink, for acme/feed xgw: table qm",
-        "1 to gateway mgw by port uplink, for acme/feed mgw: table deliver",
+        "1 to gateway xgw by port uplink, for acme/feed",
+        "xgw: table qm",
+        "1 to gateway mgw by port uplink, for acme/feed",
+        "mgw: table deliver",
         "1 to VPC blue by port uplink, for acme/feed 198.51.100.146, for IGMP",
     ];
     expect(&lab, admin(&lab), FROM_RED, "no fault found", &hops)?;

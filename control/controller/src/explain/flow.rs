@@ -42,12 +42,13 @@ pub fn explain(
     let subject = Subject::Flow { source, group, vtep };
     let survey = Survey::take(controller, &world, tenant, subject, &ways)?;
     let mut paths = Vec::from_iter(ways.iter().map(|way| survey.path(way)));
-    let is_unwanted =
-        |path: &Path| path.fault.as_ref().is_some_and(|it| it.is(DropReason::NoListeners));
-    if query.receiver.is_none()
-        && ways.iter().all(|way| way.requests.is_empty())
-        && paths.iter().all(is_unwanted)
-    {
+    let is_unwanted = |path: &Path| {
+        path.to == path.from && path.fault.as_ref().is_some_and(|it| it.is(DropReason::NoListeners))
+    };
+    if ways.iter().any(|way| !way.requests.is_empty()) {
+        // A VPC that sends to others need have no listener of its own.
+        paths.retain(|path| !is_unwanted(path));
+    } else if query.receiver.is_none() && paths.iter().all(is_unwanted) {
         let mut fault = case.no_request(from, None);
         if !paths.is_empty() {
             fault.detail += " No host within it has joined, either.";

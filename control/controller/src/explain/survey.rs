@@ -162,6 +162,7 @@ impl<'w> Survey<'w> {
         if is_steady
             && is_comparable
             && arrived.packets_per_second == 0
+            && hop.faults.is_empty()
             && next.faults.is_empty()
             && let Some(branch) = hop.branches.first_mut()
         {

@@ -7,7 +7,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use fanwire_api::explain::{GatewayQuery, Lookup};
 use fanwire_api::state::{GatewayRole, Route};
 use fanwire_packet::{Channel, DropReason, Scope, Table, Vni};
-use fanwire_pipeline::Traffic;
+use fanwire_pipeline::{FlowKey, Traffic};
 
 use super::Overlay;
 use super::entries::Target;
@@ -147,7 +147,8 @@ impl Router {
         }
     }
 
-    /// Of a request's flows, the one that is being dropped most, or else the busiest.
+    /// Of a request's flows, the one that is being dropped most, or else the busiest that
+    /// goes anywhere.
     pub(super) fn most_telling(
         &self,
         route: &Route,
@@ -163,10 +164,15 @@ impl Router {
         if let Some(most) = dropped.max_by_key(|it| it.new_packets) {
             return Some(most.pair());
         }
-        let packets = |channel: &Channel| {
-            self.draft.flows.traffic(scope, *channel, evidence.counters).packets
+        let rank = |channel: &Channel| {
+            let entry = self.tables().flows.get(&FlowKey::new(scope, *channel));
+            let is_wanted = entry.is_some_and(|entry| !entry.receivers.is_empty());
+            Reverse((
+                is_wanted,
+                self.draft.flows.traffic(scope, *channel, evidence.counters).packets,
+            ))
         };
-        let busiest = self.entries_of(route, scope).min_by_key(|channel| Reverse(packets(channel)));
+        let busiest = self.entries_of(route, scope).min_by_key(rank);
         let Channel { group, source } = busiest.or_else(|| route.channels.iter().next())?;
         match (source.unwrap_or(Pair::ANY_SENDER.into()), group) {
             (IpAddr::V4(source), IpAddr::V4(group)) => Some(Pair { source, group }),
