@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use crossbeam::utils::CachePadded;
 use dpdk::{Mbuf, Outgoing, RxQueue, TxQueue};
-use fanwire_config::{Dataplane, Device, Idle};
+use fanwire_config::{Dataplane, Device, Hugepages, Idle};
 use fanwire_workers::{DeviceSpec, Hardware};
 
 use crate::Error;
@@ -45,9 +45,9 @@ pub(crate) struct NullPorts {
 
 impl NullPorts {
     /// With a queue on each port for each of `cores`.
-    pub(crate) fn open(cores: Vec<usize>) -> Result<Self, Error> {
+    pub(crate) fn open(cores: Vec<usize>, hugepages: Hugepages) -> Result<Self, Error> {
         let devices = [INPUT, OUTPUT].map(|device| device.trim_start_matches("vdev:").to_owned());
-        let mut hardware = open_hardware(cores.clone(), devices)?;
+        let mut hardware = open_hardware(cores.clone(), hugepages, devices)?;
         hardware.cores.truncate(1);
         hardware.keep_off_workers_cores();
         let taps = cores.iter().map(|_| Arc::default()).collect();
@@ -119,6 +119,7 @@ pub(crate) fn in_use() -> Error {
 /// `devices` are DPDK's arguments, those for the input and the output first.
 pub(crate) fn open_hardware<const N: usize>(
     cores: Vec<usize>,
+    hugepages: Hugepages,
     devices: [String; N],
 ) -> Result<Hardware, Error> {
     let specs = devices.map(|device| DeviceSpec {
@@ -128,7 +129,7 @@ pub(crate) fn open_hardware<const N: usize>(
         macs: Vec::new(),
         is_underlay: false,
     });
-    Ok(Hardware::open(&Dataplane { cores, idle: Idle::Poll, ..Default::default() }, &specs)?)
+    Ok(Hardware::open(&Dataplane { cores, idle: Idle::Poll, hugepages }, &specs)?)
 }
 
 fn filler(tap: Arc<Tap>) -> impl FnMut(&mut [Mbuf]) {

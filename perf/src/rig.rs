@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use fanwire_config::Hugepages;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +75,12 @@ impl Rig {
 
     /// `core` is the first worker's. The others take the last cores allowed.
     pub fn open_for_workers(core: Option<usize>, workers: usize) -> Result<Self, Error> {
-        Ok(Self(NullPorts::open(choose_cores(core, workers)?)?.into()))
+        Ok(Self(NullPorts::open(choose_cores(core, workers)?, Hugepages::Auto)?.into()))
+    }
+
+    /// Valgrind has too little address space for what DPDK reserves with hugepages.
+    pub fn open_under_valgrind() -> Result<Self, Error> {
+        Ok(Self(NullPorts::open(choose_cores(None, 1)?, Hugepages::None)?.into()))
     }
 
     pub fn measure(&self, case: Case, effort: Effort) -> Result<Measurement, Error> {

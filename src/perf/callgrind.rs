@@ -14,7 +14,7 @@ pub struct Args {
 }
 
 pub fn publish_joins(args: Args) -> Result<()> {
-    Ok(Rig::open(None)?.publish_joins(args.groups, JOINS)?)
+    Ok(Rig::open_under_valgrind()?.publish_joins(args.groups, JOINS)?)
 }
 
 pub fn is_installed() -> bool {

@@ -56,7 +56,9 @@ impl Control<'_> {
                 self.workers.collect_burst_times();
                 log_new_alarms(&mut alarms, self.router.alarms());
             }
-            if !had_deliveries {
+            if had_deliveries {
+                self.workers.let_deliveries_gather();
+            } else {
                 let reclaim = self.workers.has_retired_snapshots().then(|| now + RECLAIM_EVERY);
                 let due = [self.router.next_deadline(now), reclaim].into_iter().flatten();
                 thread::park_timeout(

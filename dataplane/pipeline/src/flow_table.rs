@@ -37,13 +37,19 @@ impl Slot {
 
 type Page = [Slot; PAGE_SLOTS];
 
+/// Each half is copied only if it changes, since workers then have to fetch it anew.
 #[derive(Clone)]
 struct Chapter {
-    pages: [Arc<Page>; CHAPTER_PAGES],
+    pages: Arc<Apart<[Arc<Page>; CHAPTER_PAGES]>>,
     /// [`VACANT`], or the [`tag`] of a slot's flow. Eight more follow that are never vacant, so that
     /// a word can be read at any slot.
-    tags: [u8; CHAPTER_SLOTS + 8],
+    tags: Arc<Apart<[u8; CHAPTER_SLOTS + 8]>>,
 }
+
+/// Out of the cache line of its `Arc`'s count, which every snapshot writes.
+#[derive(Clone)]
+#[repr(align(128))]
+struct Apart<T>(T);
 
 const VACANT: u8 = 0;
 const OCCUPIED: u8 = 0x80;
@@ -65,7 +71,7 @@ pub(crate) struct Guess<'t> {
 #[derive(Clone)]
 pub struct FlowTable {
     /// A power of two in number.
-    chapters: Arc<[Arc<Chapter>]>,
+    chapters: Arc<[Chapter]>,
     seeds: [u64; 4],
     len: usize,
     with_source: usize,
@@ -129,8 +135,8 @@ impl FlowTable {
     #[inline(always)]
     pub(crate) fn prepare_guess(&self, hash: u64, sink: &impl Sink) {
         let (chapter, home) = self.home(hash);
-        sink.prefetch(&chapter.tags[home]);
-        sink.prefetch(&chapter.pages[home / PAGE_SLOTS][home % PAGE_SLOTS]);
+        sink.prefetch(&chapter.tags.0[home]);
+        sink.prefetch(&chapter.pages.0[home / PAGE_SLOTS][home % PAGE_SLOTS]);
     }
 
     #[inline(always)]
@@ -145,14 +151,15 @@ impl FlowTable {
         const EACH_BYTE: u64 = u64::MAX / 0xff;
         const TOP_BITS: u64 = EACH_BYTE * OCCUPIED as u64;
         let (chapter, home) = self.home(hash);
-        let tags = chapter.tags[home..].first_chunk().copied().map_or(TOP_BITS, u64::from_le_bytes);
+        let tags =
+            chapter.tags.0[home..].first_chunk().copied().map_or(TOP_BITS, u64::from_le_bytes);
         // A borrow can mark a byte wrongly only after one that is marked rightly.
         let differences = tags ^ (EACH_BYTE * u64::from(tag(hash)));
         let same = differences.wrapping_sub(EACH_BYTE) & !differences;
         let stop = ((same | !tags) & TOP_BITS | 1 << 63).trailing_zeros();
         let index = home + stop as usize / 8;
         Guess {
-            slot: &chapter.pages[index / PAGE_SLOTS % CHAPTER_PAGES][index % PAGE_SLOTS],
+            slot: &chapter.pages.0[index / PAGE_SLOTS % CHAPTER_PAGES][index % PAGE_SLOTS],
             is_absent: tags >> stop & 1 == 0,
         }
     }
@@ -215,15 +222,18 @@ impl FlowTable {
 
     #[inline(always)]
     fn slot(&self, index: usize) -> &Slot {
-        &self.chapters[index / CHAPTER_SLOTS].pages[index / PAGE_SLOTS % CHAPTER_PAGES]
+        &self.chapters[index / CHAPTER_SLOTS].pages.0[index / PAGE_SLOTS % CHAPTER_PAGES]
             [index % PAGE_SLOTS]
     }
 
     fn replace(&mut self, index: usize, flow: Option<Flow>) -> Option<Flow> {
         let tag = flow.as_ref().map_or(VACANT, |flow| tag(self.hash(&flow.key)));
-        let chapter = Arc::make_mut(&mut Arc::make_mut(&mut self.chapters)[index / CHAPTER_SLOTS]);
-        chapter.tags[index % CHAPTER_SLOTS] = tag;
-        let page = Arc::make_mut(&mut chapter.pages[index / PAGE_SLOTS % CHAPTER_PAGES]);
+        let chapter = &mut Arc::make_mut(&mut self.chapters)[index / CHAPTER_SLOTS];
+        if chapter.tags.0[index % CHAPTER_SLOTS] != tag {
+            Arc::make_mut(&mut chapter.tags).0[index % CHAPTER_SLOTS] = tag;
+        }
+        let pages = &mut Arc::make_mut(&mut chapter.pages).0;
+        let page = Arc::make_mut(&mut pages[index / PAGE_SLOTS % CHAPTER_PAGES]);
         std::mem::replace(&mut page[index % PAGE_SLOTS].0, flow)
     }
 
@@ -237,17 +247,17 @@ impl FlowTable {
 }
 
 /// All share one empty page until they are written to.
-fn empty_chapters(count: usize) -> Arc<[Arc<Chapter>]> {
+fn empty_chapters(count: usize) -> Arc<[Chapter]> {
     let page = Arc::new(std::array::from_fn(|_| Slot::default()));
     let pages = std::array::from_fn(|_| Arc::clone(&page));
     let mut tags = [VACANT; CHAPTER_SLOTS + 8];
     tags[CHAPTER_SLOTS..].fill(OCCUPIED);
-    let chapter = Arc::new(Chapter { pages, tags });
+    let chapter = Chapter { pages: Apart(pages).into(), tags: Apart(tags).into() };
     vec![chapter; count].into()
 }
 
-fn flows_of(chapters: &[Arc<Chapter>]) -> impl Iterator<Item = &Flow> {
-    let pages = chapters.iter().flat_map(|chapter| &chapter.pages);
+fn flows_of(chapters: &[Chapter]) -> impl Iterator<Item = &Flow> {
+    let pages = chapters.iter().flat_map(|chapter| &chapter.pages.0);
     pages.flat_map(|page| page.iter()).filter_map(|slot| slot.0.as_ref())
 }
 

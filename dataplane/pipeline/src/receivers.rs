@@ -13,6 +13,8 @@ use crate::{Bucket, Tunnel};
 pub const MAX_BUCKETS: usize = 16_384;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+// Out of the cache line of its `Arc`'s count, which each copy of a page of flows writes.
+#[repr(align(64))]
 pub struct Receivers {
     pub(crate) ports: Box<[PortId]>,
     /// One BitString for each set in use.

@@ -16,6 +16,9 @@ use crate::snapshots::Retired;
 use crate::witness::{self, Witness};
 use crate::{Delivery, FlowDrops, Hardware, StartError, Taps};
 
+const FEW_DELIVERIES: usize = 16;
+const GATHERING_TIME: Duration = Duration::from_micros(500);
+
 pub struct PortTraffic {
     pub received: Traffic,
     pub sent: Traffic,
@@ -104,6 +107,14 @@ impl<'h> Workers<'h> {
     pub fn deliveries(&self, each: usize) -> impl Iterator<Item = Delivery> {
         let queues = self.mailboxes.to_control.iter();
         queues.flat_map(move |queue| std::iter::from_fn(|| queue.pop()).take(each))
+    }
+
+    /// For the control thread, after a turn that took deliveries. Unless more wait, it sleeps a
+    /// moment, so that those of a busy spell share a snapshot, and cost no worker a system call.
+    pub fn let_deliveries_gather(&self) {
+        if self.mailboxes.to_control.iter().all(|queue| queue.len() < FEW_DELIVERIES) {
+            thread::sleep(GATHERING_TIME);
+        }
     }
 
     /// Sends a frame ahead of the data that waits.

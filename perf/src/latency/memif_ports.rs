@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use dpdk::{RxQueue, TxQueue};
+use fanwire_config::Hugepages;
 use fanwire_workers::{Hardware, OpenDevice};
 
 use crate::Error;
@@ -28,7 +29,7 @@ impl MemifPorts {
             format!("net_memif_{role}{id},role={role},id={id},socket={socket},rsize={ring}")
         };
         let ends = [end("server", 0), end("server", 1), end("client", 0), end("client", 1)];
-        let mut hardware = open_hardware(vec![worker_core], ends)?;
+        let mut hardware = open_hardware(vec![worker_core], Hugepages::Auto, ends)?;
         let start = Instant::now();
         while !hardware.devices.iter().all(|end| end.dpdk.link_is_up()) {
             if start.elapsed() > PATIENCE {

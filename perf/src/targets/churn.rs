@@ -117,7 +117,7 @@ impl Membership {
                     let rest = control::rest(&self.router, workers, clock + start.elapsed());
                     thread::park_timeout(rest.min(left));
                 }
-                Ok(_) => {}
+                Ok(_) => workers.let_deliveries_gather(),
                 Err(error) => fault = Some(error),
             }
         });

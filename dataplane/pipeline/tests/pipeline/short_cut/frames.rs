@@ -11,6 +11,9 @@ use fastrand::Rng;
 use super::gateway::{self, ENDPOINTS, GROUPS, OWN_ADDRESS, OWN_ID, ROUTERS, SOURCES, VNIS};
 use crate::support::{OWN_MAC, PEER_MAC, packet};
 
+/// Bytes of data that just fit the small MTUs: bare, in VXLAN, and under 64 and 256 bits.
+const FILLING_AN_MTU: [usize; 6] = [272, 222, 252, 228, 332, 308];
+
 /// Each has the number of the port that it is for.
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -60,7 +63,11 @@ fn sound_frame(random: &mut Rng, kind: Kind, tables: &Tables) -> Frame {
         _ => gateway::group(random.u8(..GROUPS)),
     };
     let ttl = if random.u8(..12) == 0 { random.u8(..3) } else { 8 };
-    let data = vec![random.u8(..); [0, 36, 36, 36, 37, 330][random.usize(..6)]];
+    let length = match random.u8(..8) {
+        0 => FILLING_AN_MTU[random.usize(..FILLING_AN_MTU.len())] + random.usize(..2),
+        number => [0, 36, 36, 36, 36, 37, 330][usize::from(number) - 1],
+    };
+    let data = vec![random.u8(..); length];
     let inner = packet(source, group, ttl, &data);
 
     let vlan = gateway::vlan(kind as u16, gateway::first_vlan(tables));

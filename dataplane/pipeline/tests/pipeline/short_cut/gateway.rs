@@ -72,6 +72,9 @@ pub fn tables(random: &mut Rng) -> Tables {
     let mut tables = support::tables(ports(random), settings, &neighbors);
     tables.overlay = Some(overlay(random, &tables.ports));
     tables.keeps_first_packets = random.bool();
+    if random.u8(..3) == 0 {
+        crowd(random, &mut tables);
+    }
     add_flows(random, &mut tables, settings.length);
     tables
 }
@@ -125,6 +128,20 @@ fn overlay(random: &mut Rng, ports: &Ports) -> Overlay {
     overlay
 }
 
+/// Flows that no frame is for. They push others from their slots, and share their tags.
+fn crowd(random: &mut Rng, tables: &mut Tables) {
+    for number in 0..1_900 {
+        let group = Ipv4Addr::from_bits(0xee00_0000 + random.u32(..1 << 24));
+        let (key, counter) = (Channel::any_source(group).into(), CounterIndex(number));
+        tables.flows.insert(Flow {
+            key,
+            receivers: Arc::default(),
+            counter,
+            source_is_known: false,
+        });
+    }
+}
+
 fn add_flows(random: &mut Rng, tables: &mut Tables, length: BitStringLength) {
     let in_overlay =
         vnis().flat_map(|vni| [Table::Vpc, Table::Deliver].map(|it| Scope::overlay(it, vni)));
@@ -160,6 +177,7 @@ fn add_flows(random: &mut Rng, tables: &mut Tables, length: BitStringLength) {
 fn listeners(random: &mut Rng, length: BitStringLength) -> Receivers {
     let (lans, routers) = match random.u8(..4) {
         0 => (some_of(random, LANS), some_of(random, ROUTERS)),
+        1 if random.u8(..4) == 0 => (Vec::new(), some_of(random, [1, 65])),
         1 => (Vec::new(), some_of(random, [1, 2, 3, 40, 64])),
         _ => (some_of(random, LANS), Vec::new()),
     };

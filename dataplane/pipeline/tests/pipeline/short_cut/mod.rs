@@ -6,7 +6,7 @@ mod gateway;
 use std::collections::BTreeMap;
 
 use fanwire_packet::PortId;
-use fanwire_pipeline::{DeviceId, Recorder, process, process_singly};
+use fanwire_pipeline::{BURST, DeviceId, Recorder, process, process_singly};
 use fastrand::Rng;
 
 use self::frames::Kind;
@@ -33,7 +33,7 @@ fn assert_both_paths_agree(kind: Kind) {
         let [ours, general] = [seed; 2].map(|seed| gateway::tables(&mut Rng::with_seed(seed)));
         let random = &mut Rng::with_seed(seed);
         for round in 0..25 {
-            let burst = frames::burst(random, kind, &ours, 48);
+            let burst = frames::burst(random, kind, &ours, if round % 5 == 0 { BURST } else { 48 });
             let turn = if random.bool() { 0 } else { random.usize(..1_000) };
             let recorder = || Recorder { turn, now: round * 20_000, ..Recorder::default() };
             let (mut quick, mut slow) = (recorder(), recorder());
