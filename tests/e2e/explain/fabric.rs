@@ -13,8 +13,11 @@ use fanwire_packet::DropReason;
 use serde_json::Value;
 
 use super::{expect, stream_from, wait_for_output};
+use crate::bier::STATIC_TABLES;
 use crate::region::run;
-use crate::support::{GROUP, Outcome, Pair, join_across, start_fabric, wait_for_deliveries};
+use crate::support::{
+    FANWIRE, GROUP, Outcome, Pair, join_across, start_fabric, wait_for_deliveries,
+};
 
 const SENDER: &str = "198.18.1.2";
 const OTHER_GROUP: Ipv4Addr = Ipv4Addr::new(239, 1, 1, 2);
@@ -124,6 +127,18 @@ fn a_ports_limits_are_named() -> Result<()> {
     let rest = ["Port lan is at its limit of 1 for sources", "as source_limit on port lan, now"];
     expect(&lab, west, SENDER, "source_limit at west", &rest)?;
     expect(&lab, east, SENDER, "group_limit at east", &["limit of 1 for groups"]).map(drop)
+}
+
+#[test]
+fn static_tables_are_explained_by_bfr_id() -> Result<()> {
+    let lab = Lab::start(FANWIRE, STATIC_TABLES)?;
+    let (a, _stream) = (lab.gateway("a").node(), stream_from(lab.host("sender"), "")?);
+    let copies = ["1 to neighbor 02:00:00:00:0b:0a by port to-b, for bier.static (BFR-id 1)"];
+    expect(&lab, a, &format!("{SENDER} --receiver 3"), "no fault found", &copies)?;
+    expect(&lab, a, &format!("{SENDER} --receiver 2"), "no_listeners at a", &["to BFR-id 2"])?;
+    let (d, question) = (lab.gateway("d").node(), format!("{SENDER} --receiver 198.18.2.2"));
+    expect(&lab, d, &question, "no_listeners at d", &["No host on port lan", "on port to-b, now"])
+        .map(drop)
 }
 
 #[test]

@@ -73,6 +73,28 @@ fn a_tie_goes_to_the_lowest_neighbor_and_a_failure_to_the_other() {
 }
 
 #[test]
+fn any_router_draws_the_paths_that_packets_take_hop_by_hop() {
+    const ROUTERS: usize = 9;
+    for seed in 0..10 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut links = Vec::from_iter((1..ROUTERS).map(|it| (rng.usize(..it), it)));
+        links.extend((1..ROUTERS).map(|it| (rng.usize(..it), it)));
+        // Few metrics make many ties.
+        let mut network = Network::new(&links, |_, config| {
+            config.circuits.iter_mut().for_each(|circuit| circuit.metric = rng.u32(1..=2));
+        });
+        network.run_for(secs(10));
+        for (root, leaf) in (0..ROUTERS * ROUTERS).map(|it| (it / ROUTERS, it % ROUTERS)) {
+            let (tree, mut at) = (network.isis(4).tree_from(system(root).node()), root);
+            while let Some(hop) = next_hop(network.isis(at), leaf) {
+                assert_eq!(tree[&hop.system_id.node()], system(at).node(), "seed {seed}");
+                at = (0..ROUTERS).find(|it| system(*it) == hop.system_id).unwrap();
+            }
+        }
+    }
+}
+
+#[test]
 fn of_parallel_links_the_cheapest_and_then_the_lowest_is_used() {
     let mut network = settled(&[(0, 1); 3], |_, config| config.circuits[0].metric = 20);
     for (port, metric) in [(1, 10), (2, 10), (0, 20)] {
