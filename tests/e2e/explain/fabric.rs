@@ -4,7 +4,7 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fanwire_api::explain::Explanation;
 use fanwire_api::views::Source;
 use fanwire_lab::Lab;
@@ -109,6 +109,7 @@ fn a_packet_too_big_is_named_with_the_size_that_fits() -> Result<()> {
 fn a_refusal_is_named_with_its_router() -> Result<()> {
     let lab =
         Pair { bier: "membership: {joins: on-query, leave-hold: 60s}", ..Pair::DEFAULT }.start()?;
+    expect(&lab, lab.gateway("west").node(), SENDER, "not_seen at west", &["raised a query"])?;
     let _stream = stream_from(lab.host("sender"), "")?;
     let rest = ["east refused the group", "Routers east refused: west > east"];
     expect(&lab, lab.gateway("west").node(), SENDER, "refused at west", &rest).map(drop)
@@ -177,14 +178,16 @@ fn edges(lab: &Lab, dot: &str) -> Result<Vec<String>> {
     let graph = Outcome::of(Command::new("dot").arg("-Tjson0").arg(file))?.success();
     let graph: Value = serde_json::from_str(&graph)?;
     let name = |end: &Value| {
-        let label = graph["objects"][end.as_u64().unwrap() as usize]["label"].as_str().unwrap();
-        label.split('\\').next().unwrap().to_owned()
+        let label = graph["objects"].get(end.as_u64()? as usize)?["label"].as_str()?;
+        label.split('\\').next()
     };
-    let mut edges = Vec::from_iter(graph["edges"].as_array().unwrap().iter().map(|edge| {
+    let edges = graph["edges"].as_array().into_iter().flatten().map(|edge| {
         let tree = if edge["dir"] == "forward" { " tree" } else { "" };
         let down = if edge["label"] == "down" { " down" } else { "" };
-        format!("{}>{}{tree}{down}", name(&edge["tail"]), name(&edge["head"]))
-    }));
+        Some(format!("{}>{}{tree}{down}", name(&edge["tail"])?, name(&edge["head"])?))
+    });
+    let mut edges: Vec<_> =
+        edges.collect::<Option<_>>().context("an edge has an unlabelled end")?;
     edges.sort();
     Ok(edges)
 }

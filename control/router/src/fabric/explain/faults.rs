@@ -1,0 +1,173 @@
+//! Why a router does not send a flow where it should go.
+
+use fanwire_api::explain::{Fault, Finding};
+use fanwire_config::Role;
+use fanwire_isis::{AdjacencyState, EntryKind, NodeId};
+use fanwire_packet::{DropReason, PortId, Scope, bier};
+
+use super::{Case, Receiver};
+use crate::explain::some_of;
+use crate::fabric::topology::Graph;
+use crate::layout;
+
+impl Case<'_> {
+    /// Routers that take part in the flow, as far as is known, and are out of reach.
+    pub(super) fn lost_routers(&self) -> Option<Finding> {
+        let graph = self.graph.as_ref()?;
+        let counts = |id: NodeId| match self.is_ingress {
+            _ if self.receiver == Some(Receiver::Router(id)) => true,
+            true => graph.says(id, EntryKind::Join),
+            false => graph.says(id, EntryKind::Query),
+        };
+        let has_sender =
+            |(id, _): (&NodeId, _)| graph.reaches(*id) && graph.says(*id, EntryKind::Query);
+        let (&lost, _) = self.others().find(|(id, _)| !graph.reaches(**id) && counts(**id))?;
+        let is_moot =
+            graph.says(lost, EntryKind::Query) && !self.is_ingress && self.others().any(has_sender);
+        (!is_moot).then(|| self.out_of_reach(graph, lost))
+    }
+
+    fn out_of_reach(&self, graph: &Graph, lost: NodeId) -> Finding {
+        let name = |id| self.router.node_name(id);
+        let cause = match graph.broken_link_to(lost) {
+            Some((near, far)) => {
+                format!("the adjacency between {} and {} is down", name(near), name(far))
+            }
+            None => "no chain of adjacencies leads to it".to_owned(),
+        };
+        Finding::new(Fault::AdjacencyDown, format!("{} is out of reach: {cause}.", name(lost)))
+    }
+
+    /// Why there is no copy, the likeliest first.
+    pub(super) fn why_unwanted(&self) -> Vec<Finding> {
+        let mut faults = Vec::from_iter(self.full_port());
+        let is_remote = matches!(self.receiver, None | Some(Receiver::Router(_)));
+        if let Some(graph) = self.graph.as_ref().filter(|_| self.is_ingress && is_remote) {
+            if self.lost_routers().is_some() {
+                return faults;
+            }
+            let mut lost =
+                self.others().filter(|it| it.1.bfr_id.is_some() && !graph.reaches(*it.0));
+            let lost = lost.next().map(|(id, _)| self.out_of_reach(graph, *id));
+            let refusers = self.others().map(|(id, _)| *id).filter(|id| {
+                graph.says(*id, EntryKind::Leave) && !graph.says(*id, EntryKind::Join)
+            });
+            let refusers = some_of(refusers.map(|id| self.router.node_name(id))).join(", ");
+            let joined = self.others().find(|(id, _)| graph.says(**id, EntryKind::Join));
+            faults.extend(joined.map(|(id, _)| {
+                let name = self.router.node_name(*id);
+                let detail =
+                    format!("{name} has joined, but has no usable BFR-id; see `show alarms`.");
+                Finding::new(DropReason::BierUnreachable, detail)
+            }));
+            faults.extend(lost.or_else(|| self.lonely_port().filter(|_| self.receiver.is_none())));
+            if !refusers.is_empty() {
+                let detail = format!("{refusers} refused the group, for want of a listener.");
+                faults.push(Finding::new(Fault::Refused, detail));
+            } else if self.router.tables().keeps_first_packets
+                && !graph.says(graph.own, EntryKind::Query)
+            {
+                let detail = "No packet has raised a query, and with `joins: on-query` routers join only then.";
+                faults.push(Finding::new(Fault::NotSeen, detail));
+                return faults;
+            }
+        }
+        let who = match self.receiver {
+            Some(Receiver::Port(port)) => {
+                format!("No host on port {}", self.router.port_name(port))
+            }
+            Some(Receiver::Router(id)) => format!("No host behind {}", self.router.node_name(id)),
+            Some(Receiver::Bit(id)) => format!("In `bier.static`, no flow to BFR-id {id}"),
+            None if self.is_ingress => "No router, and no host on another port,".to_owned(),
+            None | Some(Receiver::Here) => "No host on this router's ports".to_owned(),
+        };
+        faults
+            .push(Finding::new(DropReason::NoListeners, format!("{who} asks for {}.", self.pair)));
+        faults
+    }
+
+    /// A core port without an adjacency, behind which joins would go unheard.
+    fn lonely_port(&self) -> Option<Finding> {
+        let adjacencies = self.router.fabric.isis.as_ref()?.adjacencies(self.evidence.now);
+        let is_up =
+            |id| adjacencies.iter().any(|it| it.port == id && it.state == AdjacencyState::Up);
+        let mut ports = layout::numbered(&self.router.config);
+        let (_, port) = ports.find(|(id, port)| port.is_core() && !is_up(*id))?;
+        let detail =
+            format!("Port {} has no adjacency, so no join can come from there.", port.name);
+        Some(Finding::new(Fault::AdjacencyDown, detail))
+    }
+
+    /// An access port that has refused joins, and would refuse this one.
+    fn full_port(&self) -> Option<Finding> {
+        let (router, now) = (self.router, self.evidence.now);
+        let mut ports =
+            layout::access_ports(&router.config).filter(|(id, _)| match self.receiver {
+                Some(Receiver::Port(port)) => port == *id,
+                None | Some(Receiver::Here) => *id != self.port,
+                Some(Receiver::Router(_) | Receiver::Bit(_)) => false,
+            });
+        let (port, access) = ports.find(|(id, access)| {
+            let groups = router.fabric.access.interest.querier.groups(now);
+            (self.evidence.port_drops)(*id, DropReason::GroupLimit) > 0
+                && groups.filter(|it| it.link.1 == *id).count() >= access.limits.groups as usize
+        })?;
+        let (port, most) = (router.port_name(port), access.limits.groups);
+        let detail =
+            format!("Port {port} is at its limit of {most} for groups, and has refused joins.");
+        Some(Finding::new(DropReason::GroupLimit, detail))
+    }
+
+    pub(super) fn describe(&self, port: PortId, reason: DropReason) -> Finding {
+        let config = &self.router.config.ports[port.index()];
+        let (name, source) = (&config.name, self.pair.source);
+        let detail = match (reason, &config.role) {
+            (DropReason::TtlExpired, _) => {
+                format!("Its packets reach port {name} with TTL 1 or 0.")
+            }
+            (DropReason::SourceCheck, Role::Access(access)) => {
+                let allowed = some_of(access.sources.iter().map(ToString::to_string)).join(", ");
+                let allowed = if allowed.is_empty() { "none" } else { &allowed };
+                format!("{source} is outside the sources of port {name}: {allowed}.")
+            }
+            (DropReason::SourceLimit, Role::Access(access)) => {
+                format!("Port {name} is at its limit of {} for sources.", access.limits.sources)
+            }
+            (DropReason::LinkLocalGroup, _) => {
+                format!("{} is a link-local group.", self.pair.group)
+            }
+            (DropReason::TooBig, _) => match self.narrowest_exit() {
+                Some((exit, bytes)) => format!(
+                    "Its packets may not be fragmented, and port {} takes at most {bytes} bytes of IP.",
+                    self.router.port_name(exit)
+                ),
+                None => "Its packets are too long, and may not be fragmented.".to_owned(),
+            },
+            _ => format!("Port {name} drops its packets."),
+        };
+        Finding::new(reason, detail)
+    }
+
+    /// Of the ports that the entry sends by, with the longest packet that it takes.
+    fn narrowest_exit(&self) -> Option<(PortId, u16)> {
+        let tables = self.router.tables();
+        let receivers = &self.router.entry(Scope::FABRIC, self.pair)?.receivers;
+        let access = receivers.ports().iter().filter(|port| **port != self.port);
+        let access = access.map(|port| (*port, tables.ports[*port].mtu));
+        let core = tables.bift.iter().filter(|_| self.is_ingress).flat_map(|bift| {
+            let settings = bift.settings();
+            let overhead = (bier::HEADER_LEN + settings.length.bytes()) as u16;
+            bift.entries().filter_map(move |entry| {
+                let (port, ..) = entry.next_hop?;
+                let is_used = receivers.routers().map(|id| settings.length.locate(id));
+                is_used
+                    .into_iter()
+                    .any(|(set, bit)| set == entry.set && entry.mask.contains(bit))
+                    .then(|| {
+                        (port, tables.ports[port].mtu.min(settings.mtu).saturating_sub(overhead))
+                    })
+            })
+        });
+        access.chain(core).min_by_key(|(_, bytes)| *bytes)
+    }
+}
