@@ -2,12 +2,13 @@
 //!
 //! `yaml` turns text into a tree, `read` turns the tree into the types of `model`, and `validate`
 //! checks the rules that span several keys. The last two report a [`Problem`] by key path, and
-//! `yaml` finds its line.
+//! `yaml` finds its line. `schema` describes the files to editors.
 
 mod error;
 mod json;
 mod model;
 mod read;
+mod schema;
 mod validate;
 mod yaml;
 
@@ -16,6 +17,7 @@ use std::path::Path;
 
 pub use error::{ConfigError, KeyPath, Problem};
 pub use model::*;
+pub use schema::json_schema;
 
 use read::Node;
 use yaml::{Document, MAX_BYTES};

@@ -11,10 +11,11 @@ mod node;
 mod overlay;
 mod port;
 mod scalar;
-mod unsupported;
+pub(crate) mod unsupported;
 
 pub(crate) use node::Node;
 use node::Result;
+pub(crate) use port::MAX_CORE_MTU;
 
 use crate::model::{Controller, File, Gateway, Lab, Network, VERSION};
 

@@ -18,7 +18,7 @@ const UNDERLAY_KEYS: &[&str] = &["next-hop"];
 
 const MAX_ACCESS_MTU: u16 = 9000;
 /// Room for the largest access packet behind the longest BIER header.
-pub(super) const MAX_CORE_MTU: u16 = 9600;
+pub(crate) const MAX_CORE_MTU: u16 = 9600;
 /// What every IPv4 host must accept (RFC 791 §3.1).
 const MIN_UNDERLAY_MTU: u16 = 576;
 const MAX_QUEUES: u16 = 64;

@@ -2,7 +2,7 @@
 
 use super::node::{Node, Result};
 
-pub(super) struct Unsupported {
+pub(crate) struct Unsupported {
     section: &'static str,
     pub key: &'static str,
     accepted: Accepted,
@@ -41,11 +41,20 @@ const KEYS: &[Unsupported] = &[
     key("vpc", "local-replication", Accepted::Flag(true)),
 ];
 
-pub(super) fn keys(section: &str) -> impl Iterator<Item = &'static Unsupported> {
+pub(crate) fn keys(section: &str) -> impl Iterator<Item = &'static Unsupported> {
     KEYS.iter().filter(move |it| it.section == section)
 }
 
 impl Unsupported {
+    pub fn only_value(&self) -> Option<serde_json::Value> {
+        match self.accepted {
+            Accepted::Nothing => None,
+            Accepted::Flag(only) => Some(only.into()),
+            Accepted::Number(only) => Some(only.into()),
+            Accepted::Word(only) => Some(only.into()),
+        }
+    }
+
     pub fn check(&self, node: &Node) -> Result<()> {
         let key = self.key;
         let (is_accepted, only) = match self.accepted {

@@ -5,6 +5,7 @@ mod examples;
 mod lab;
 mod network;
 mod overlay;
+mod schema;
 mod spellings;
 mod syntax;
 mod values;

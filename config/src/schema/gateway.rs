@@ -1,0 +1,211 @@
+//! A gateway's keys.
+
+use fanwire_packet::bier::{MAX_LABEL, MIN_LABEL};
+use serde_json::{Map, Value, json};
+
+use super::shape::{
+    Key, either, filled_list, list, number, optional, required, section, text, word,
+};
+use super::values::{
+    address, groups, interface_address, mac, mtu, name, net, path, prefix, socket_address, time,
+    traffic_keys,
+};
+use crate::model::{Codes, DEFAULT_MTU, Limits};
+
+pub(super) fn file_keys() -> Vec<Key> {
+    let mut keys = body_keys();
+    keys.extend([
+        optional("socket", path(), "The control socket. By default /run/fanwire/NAME.sock."),
+        optional("state-dir", path(), "The folder for state. By default /var/lib/fanwire/NAME."),
+        optional("overlay", overlay(), "Where the cloud network comes from."),
+    ]);
+    keys
+}
+
+/// What a gateway in a lab has too.
+pub(super) fn body_keys() -> Vec<Key> {
+    vec![
+        required("name", name(), "The gateway's name."),
+        optional("metrics", socket_address(), "Where to serve Prometheus's /metrics."),
+        optional("dataplane", dataplane(), "The workers."),
+        required("ports", list(port()), "The gateway's ports."),
+        optional(
+            "isis",
+            isis(),
+            "IS-IS, which finds the routers and carries who wants each group.",
+        ),
+        optional("bier", bier(), "BIER, which core ports need."),
+    ]
+}
+
+fn dataplane() -> Value {
+    let keys = [
+        optional("cores", list(number(0, 1023)), "One worker is pinned to each of these cores."),
+        optional("idle", word(&["sleep", "poll"]), "What a worker does with no traffic.")
+            .or("sleep"),
+        optional("hugepages", word(&["auto", "required", "none"]), "Whether to use hugepages.")
+            .or("auto"),
+    ];
+    section("dataplane", keys)
+}
+
+fn port() -> Value {
+    let metric = optional("metric", number(1, 0xff_fffe), "The link's IS-IS metric.").or(10);
+    let next_hop = optional("next-hop", address(), "The router to other subnets.");
+    let roles = [("access", access_keys()), ("core", vec![metric]), ("underlay", vec![next_hop])];
+    let only_on_their_role = roles.each_ref().map(|(role, keys)| {
+        let absent = keys.iter().map(|key| (key.name.to_owned(), json!({ "type": "null" })));
+        json!({
+            "if": { "properties": { "role": { "const": role } } },
+            "else": { "properties": Map::from_iter(absent) },
+        })
+    });
+    let role = word(&roles.each_ref().map(|(role, _)| *role));
+    let device = text("(tap|interface|xdp|virtio-user|vhost|pci|vdev):.+");
+    let common = [
+        required("name", name(), "Unique in the gateway."),
+        required(
+            "role",
+            role,
+            "`access` faces hosts, `core` routers, and `underlay` carries VXLAN.",
+        ),
+        required(
+            "device",
+            device,
+            "tap:NAME, interface:NAME, xdp:NAME, virtio-user:PATH, vhost:PATH, pci:ADDRESS or vdev:ARGS.",
+        ),
+        optional(
+            "address",
+            list(interface_address()),
+            "IPv4 addresses, with their prefix lengths.",
+        ),
+        optional("mac", mac(), "The port's MAC address."),
+        optional("vlan", number(1, 4094), "Ports may share a device if their tags differ."),
+        optional("mtu", mtu(), "The bytes after the Ethernet header.").or(DEFAULT_MTU),
+        optional("queues", number(1, 64), "The device's queues, at most one for each core."),
+    ];
+    let keys = common.into_iter().chain(roles.into_iter().flat_map(|(_, keys)| keys));
+    either(section("port", keys), json!({ "allOf": only_on_their_role }))
+}
+
+fn access_keys() -> Vec<Key> {
+    let ttl = word(&["decrement", "preserve"]);
+    let member = either(groups(), section("member", traffic_keys()));
+    let (default, limit) = (Limits::default(), || number(1, u32::MAX));
+    let limits = [
+        optional("groups", limit(), "The most groups that hosts may join.").or(default.groups),
+        optional("sources", limit(), "The most active sources.").or(default.sources),
+        optional("new-per-second", limit(), "How fast senders and joins may appear.")
+            .or(default.new_per_second),
+    ];
+    let querier = [
+        optional("interval", time(), "Between IGMP general queries.").or("125s"),
+        optional("response", time(), "How long hosts have to answer.").or("10s"),
+        optional("last-member", time(), "Between the queries that follow a leave.").or("1s"),
+    ];
+    vec![
+        optional("ttl", ttl, "`decrement` drops packets with TTL 1, a socket's default.")
+            .or("decrement"),
+        optional("sources", list(prefix()), "Who may send. By default the port's subnets."),
+        optional("members", list(member), "Static joins."),
+        optional(
+            "limits",
+            section("limits", limits),
+            "Caps on what this port's hosts can ask for.",
+        ),
+        optional("querier", section("querier", querier), "IGMP's timers."),
+    ]
+}
+
+fn isis() -> Value {
+    let keys = [
+        required(
+            "net",
+            net(),
+            "The area, a 6-byte system id and 00, as in 49.0001.0000.0000.0010.00.",
+        ),
+        optional("hello", time(), "Between hellos.").or("3s"),
+    ];
+    section("isis", keys)
+}
+
+fn bfr_id() -> Value {
+    number(1, u16::MAX)
+}
+
+fn label() -> Value {
+    number(MIN_LABEL, MAX_LABEL)
+}
+
+fn bier() -> Value {
+    let length = json!({ "type": ["integer"], "enum": [64, 128, 256, 512, 1024, 2048, 4096] });
+    let encapsulation = word(&["mpls", "ethernet"]);
+    let keys = [
+        optional(
+            "bfr-id",
+            bfr_id(),
+            "This router's bit. Required with both access and core ports.",
+        ),
+        optional("prefix", address(), "The address that IS-IS advertises. Required with `isis`."),
+        optional("sub-domain", number(0, u8::MAX), "The BIER sub-domain.").or(0),
+        optional("bitstring-length", length, "The bits in a BitString.").or(256),
+        optional("max-bfr-id", bfr_id(), "The highest id in the domain."),
+        optional("encapsulation", encapsulation, "`ethernet` is Ethertype 0xAB37.").or("mpls"),
+        optional("first-label", label(), "The MPLS label of set 0.").or(1000),
+        optional("mtu", mtu(), "The domain's MTU. By default the smallest core port's."),
+        optional("membership", membership(), "How routers say who wants each group."),
+        optional("static", static_table(), "Tables in place of IS-IS."),
+    ];
+    section("bier", keys)
+}
+
+fn membership() -> Value {
+    let default = Codes::default();
+    let code =
+        |key, default: u8| optional(key, number(2, 255), "A sub-sub-TLV's type.").or(default);
+    let codes = [
+        code("join", default.join),
+        code("leave", default.leave),
+        code("query", default.query),
+        code("ethernet-encapsulation", default.ethernet_encapsulation),
+    ];
+    let joins = word(&["eager", "on-query"]);
+    let keys = [
+        optional("joins", joins, "`on-query` advertises a join only when an ingress asks.")
+            .or("eager"),
+        optional("source-timeout", time(), "How long a silent sender counts as active.").or("210s"),
+        optional("leave-hold", time(), "How long a leave is advertised.").or("10s"),
+        optional("codes", section("codes", codes), "The types that IANA has not assigned."),
+    ];
+    section("membership", keys)
+}
+
+fn static_table() -> Value {
+    let ids = || filled_list(either(bfr_id(), text("[0-9]+( *- *[0-9]+)?")));
+    let neighbor = [
+        required("port", name(), "The core port that it is on."),
+        required("mac", mac(), "Its MAC address."),
+        optional("first-label", label(), "Its `first-label`. Required under MPLS."),
+        required("bfr-ids", ids(), "The ids behind it, as in [1, 5-8]."),
+    ];
+    let egresses = required("bfr-ids", ids(), "The routers that get these groups.");
+    let flow = section("flow", traffic_keys().into_iter().chain([egresses]));
+    let keys = [
+        optional("neighbors", list(section("neighbor", neighbor)), "The way to each BFR-id."),
+        optional("flows", list(flow), "Who gets each group from this ingress."),
+    ];
+    section("static", keys)
+}
+
+fn overlay() -> Value {
+    let keys = [
+        optional("controller", filled_list(text("https?://.+")), "The controller's URL."),
+        optional("token-file", path(), "Holds this gateway's token. Required with `controller`."),
+        optional("ca-file", path(), "The certificates to trust. By default the system's."),
+        optional("network-file", path(), "A network file to read in place of a controller."),
+        optional("udp-port", number(1, u16::MAX), "VXLAN's port.").or(4789),
+    ];
+    let sources =
+        json!([{ "required": ["controller", "token-file"] }, { "required": ["network-file"] }]);
+    either(section("overlay", keys), json!({ "anyOf": sources }))
+}

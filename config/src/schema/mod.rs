@@ -1,0 +1,95 @@
+//! A JSON Schema of all four kinds of file, for editors. `tests/files/schema.rs` holds it to `read`.
+//!
+//! It describes keys and single values. The rules among them are left to `validate`.
+
+mod gateway;
+mod network;
+mod shape;
+mod values;
+
+use serde_json::{Value, json};
+
+use self::shape::{Key, either, list, optional, required, section, text, word};
+use self::values::{interface_address, mtu, name, path};
+use crate::model::VERSION;
+
+/// In draft 7, which editors know best.
+pub fn json_schema() -> Value {
+    let kinds = [
+        ("gateway", gateway::file_keys()),
+        ("controller", controller_keys()),
+        ("network", network::keys()),
+        ("lab", lab_keys()),
+    ];
+    let names = kinds.each_ref().map(|(kind, _)| *kind);
+    let files = kinds.map(|(kind, keys)| {
+        json!({
+            "if": { "properties": { "kind": { "const": kind } }, "required": ["kind"] },
+            "then": section(kind, common_keys(&[kind]).into_iter().chain(keys)),
+        })
+    });
+    let common = section("file", common_keys(&names));
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A Fanwire file",
+        "type": "object",
+        "properties": common["properties"],
+        "required": common["required"],
+        "allOf": files,
+    })
+}
+
+fn common_keys(kinds: &[&str]) -> [Key; 2] {
+    let version = json!({ "type": ["integer"], "enum": [VERSION] });
+    [
+        required("version", version, "The version of the file format."),
+        required("kind", word(kinds), "What the file describes."),
+    ]
+}
+
+fn controller_keys() -> Vec<Key> {
+    let certificate = [
+        required("certificate-file", path(), "The certificate and its chain, in PEM."),
+        required("key-file", path(), "The private key, in PEM."),
+    ];
+    let tls = either(text("none"), section("tls", certificate));
+    vec![
+        optional("listen", values::socket_address(), "The API's IP address and port."),
+        optional("store", text("sqlite:.+"), "The database, as sqlite:PATH."),
+        optional("admin-token-file", path(), "Holds the admin's token. It is created if missing."),
+        optional("tls", tls, "A certificate with its key, or `none`. Required off loopback."),
+    ]
+}
+
+fn lab_keys() -> Vec<Key> {
+    let gateway = section("lab's gateway", gateway::body_keys());
+    let network = section("lab's network", network::keys());
+    let controller = section("lab's controller", [required("name", name(), "Its node's name.")]);
+    let end = values::spelt("[A-Za-z0-9][A-Za-z0-9._-]*");
+    vec![
+        required("name", name(), "The lab's name."),
+        optional("gateways", list(gateway), "The gateways, each in a namespace."),
+        optional("hosts", list(host()), "The hosts, each with one interface, eth0."),
+        optional("links", list(list(end)), "Ethernet segments: lists of GATEWAY.PORT or HOST."),
+        optional("network", network, "The cloud overlay's network."),
+        optional(
+            "controller",
+            controller,
+            "Runs a controller. Without one, gateways get `network` as a file.",
+        ),
+    ]
+}
+
+fn host() -> Value {
+    let vpc = [
+        required("name", name(), "A VPC of `network`."),
+        required("address", interface_address(), "The host's address inside it."),
+    ];
+    let keys = [
+        required("name", name(), "The host's name."),
+        optional("address", interface_address(), "Its address, with the prefix length."),
+        optional("mtu", mtu(), "By default the smallest of its link's gateway ports."),
+        optional("vpc", section("host's vpc", vpc), "Attaches the host to a VPC."),
+    ];
+    section("host", keys)
+}

@@ -1,0 +1,60 @@
+//! A network's keys.
+
+use serde_json::Value;
+
+use super::shape::{Key, filled_list, list, number, optional, required, section};
+use super::values::{address, groups, name, prefix, rate, source, traffic_keys};
+use crate::model::DEFAULT_TENANT;
+
+pub(super) fn keys() -> Vec<Key> {
+    let gateway = [
+        required("name", name(), "The `name` in that gateway's own file."),
+        required("address", address(), "Its address in the underlay."),
+    ];
+    let region = [
+        required("name", name(), "The region's name."),
+        optional("gateways", list(name()), "Its cross-domain gateway."),
+    ];
+    vec![
+        optional("gateways", list(section("network gateway", gateway)), "Every gateway."),
+        optional("regions", list(section("region", region)), "The regions."),
+        optional("vpcs", list(vpc()), "The VPCs."),
+        optional("requests", list(request()), "Groups to carry from one VPC to others."),
+    ]
+}
+
+fn vpc() -> Value {
+    let vtep = required("vtep", address(), "The member's address, which lies in `vteps`.");
+    let member = section("VPC member", traffic_keys().into_iter().chain([vtep]));
+    let keys = [
+        required("name", name(), "The VPC's name."),
+        required("vni", number(1, 0xff_ffff), "Its VNI, unique in the network."),
+        required("region", name(), "One of `regions`."),
+        required("gateways", filled_list(name()), "Its multicast gateway."),
+        required(
+            "vteps",
+            filled_list(prefix()),
+            "The underlay addresses and prefixes of its hosts.",
+        ),
+        optional("tenant", name(), "Its owner.").or(DEFAULT_TENANT),
+        optional("accept-from", list(name()), "Other tenants that may send into it."),
+        optional("export-to", list(name()), "Other tenants that may read from it."),
+        optional("querier-address", address(), "The source of IGMP queries.").or("0.0.0.0"),
+        optional("members", list(member), "Static joins."),
+        optional("rate-limit", rate(), "Caps what it sends to other VPCs."),
+    ];
+    section("vpc", keys)
+}
+
+fn request() -> Value {
+    let keys = [
+        required("name", name(), "Unique for its tenant."),
+        optional("tenant", name(), "Its owner. By default that of the `from` VPC."),
+        optional("sources", filled_list(source()), "The senders' addresses, or `any`.").or("any"),
+        required("groups", filled_list(groups()), "Groups, ranges of groups, or prefixes."),
+        required("from", name(), "The source VPC."),
+        required("to", filled_list(name()), "One or more other VPCs."),
+        optional("rate-limit", rate(), "Caps this request, as in 100mbit or 50kpps."),
+    ];
+    section("request", keys)
+}

@@ -1,0 +1,98 @@
+# Valid files that together have every section of the schema.
+- version: 1
+  kind: gateway
+  name: router
+  socket: /run/router.sock
+  state-dir: /var/lib/router
+  metrics: 127.0.0.1:9469
+  dataplane: {cores: [1], idle: poll, hugepages: none}
+  ports:
+    - name: lan
+      role: access
+      device: tap:lan0
+      address: [198.18.1.1/24]
+      mac: "02:00:00:00:00:01"
+      vlan: 5
+      mtu: 1400
+      queues: 1
+      ttl: preserve
+      sources: [198.18.0.0/16]
+      members: [{group: [232.1.1.1], source: 198.18.2.2}, 239.1.1.1-239.1.1.9]
+      limits: {groups: 10, sources: 10, new-per-second: 10}
+      querier: {interval: 60s, response: 5s, last-member: 500ms, enabled: true, fast-leave: false}
+    - {name: up, role: core, device: tap:up0, mtu: 1600, metric: 20, link-type: point-to-point}
+  isis: {net: 49.0001.0000.0000.0001.00, hello: 1s, level: 2, overload: false}
+  bier:
+    bfr-id: 1
+    prefix: 203.0.113.1
+    sub-domain: 1
+    bitstring-length: 64
+    max-bfr-id: 100
+    encapsulation: mpls
+    first-label: 2000
+    mtu: 1600
+    membership:
+      joins: on-query
+      source-timeout: 1m
+      leave-hold: 5s
+      codes: {join: 200, leave: 201, query: 202, ethernet-encapsulation: 203, segment: 103}
+- version: 1
+  kind: gateway
+  name: static
+  ports:
+    - {name: lan, role: access, device: tap:lan0}
+    - {name: up, role: core, device: tap:up0}
+  bier:
+    bfr-id: 1
+    static:
+      neighbors: [{port: up, mac: "02:00:00:00:00:0a", first-label: 200, bfr-ids: [2-3, 4]}]
+      flows: [{group: [239.1.1.0/30], source: any, bfr-ids: [2]}]
+- version: 1
+  kind: gateway
+  name: follower
+  ports: [{name: up, role: underlay, device: tap:up0, address: 198.51.100.11/24, next-hop: 198.51.100.1}]
+  overlay: {controller: ["https://192.0.2.1:7400"], token-file: /t, ca-file: /c, udp-port: 4790}
+- version: 1
+  kind: gateway
+  name: alone
+  ports: {name: up, role: underlay, device: tap:up0, address: 198.51.100.11/24}
+  overlay: {network-file: /network.yaml}
+- version: 1
+  kind: controller
+  listen: 127.0.0.1:7400
+  store: sqlite:/store.db
+  admin-token-file: /admin.token
+  tls: {certificate-file: /c, key-file: /k}
+- version: 1
+  kind: network
+  gateways: [{name: mgw, address: 198.51.100.11}, {name: xgw, address: 198.51.100.12}]
+  regions: [{name: north, gateways: [xgw]}]
+  vpcs:
+    - name: red
+      vni: 101
+      region: north
+      gateways: [mgw]
+      vteps: [198.51.100.128/28]
+      tenant: acme
+      accept-from: [other]
+      export-to: [other]
+      querier-address: 198.18.0.1
+      members: [{group: [239.1.1.1], source: any, vtep: 198.51.100.129}]
+      rate-limit: {rate: 1gbit, burst: 2MiB}
+      hypervisors: false
+      local-replication: true
+    - {name: blue, vni: 102, region: north, gateways: mgw, vteps: 198.51.100.144/28, tenant: acme}
+  requests:
+    - {name: feed, tenant: acme, sources: [198.18.1.1], groups: [239.1.1.1], from: red, to: [blue], rate-limit: 50kpps}
+- version: 1
+  kind: lab
+  name: cloud
+  controller: {name: ctl}
+  network:
+    gateways: [{name: mgw, address: 198.51.100.11}]
+    regions: [{name: north}]
+    vpcs: [{name: red, vni: 101, region: north, gateways: mgw, vteps: 198.51.100.128/28}]
+  gateways:
+    - {name: mgw, ports: [{name: up, role: underlay, device: tap:up0, address: 198.51.100.11/24}]}
+  hosts: [{name: vm, address: 198.51.100.129/24, mtu: 1500, vpc: {name: red, address: 198.18.1.1/24}}]
+  links: [[mgw.up, vm]]
