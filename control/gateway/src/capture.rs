@@ -18,12 +18,15 @@ use pcap_file::pcapng::blocks::interface_statistics::{
     InterfaceStatisticsBlock, InterfaceStatisticsOption,
 };
 use pcap_file::{DataLink, PcapResult};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
-use tokio::time::timeout;
+use tokio::task;
+use tokio::time::{sleep, timeout};
 
 /// Workers wake no one for a capture, since that would cost them a system call.
 const POLL_EVERY: Duration = Duration::from_millis(2);
+/// After this, a client that takes nothing loses its tap.
+const LONGEST_STALL: Duration = Duration::from_secs(30);
 const RECORDS_PER_WRITE: u64 = 256;
 /// The direction bits of `epb_flags`.
 const INBOUND: u32 = 1;
@@ -69,12 +72,14 @@ pub(crate) async fn stream(
         });
         outcome.map_err(io::Error::other)?;
         left -= taken as u64;
-        client.write_all(&std::mem::take(file.get_mut())).await?;
-        if is_stopped && taken == 0 {
-            break;
+        send(&mut client, file.get_ref(), LONGEST_STALL).await?;
+        file.get_mut().clear();
+        match taken {
+            0 if is_stopped => break,
+            0 => sleep(POLL_EVERY).await,
+            _ => task::yield_now().await,
         }
-        let pause = if taken == 0 { POLL_EVERY } else { Duration::ZERO };
-        if !is_stopped && timeout(pause, client.read_u8()).await.is_ok() {
+        if !is_stopped && has_closed(&client) {
             capture.stop();
             is_stopped = true;
         }
@@ -82,17 +87,21 @@ pub(crate) async fn stream(
     // Frames that came after the last one asked for were not missed.
     let missed = if left == 0 { missed_before_last } else { capture.missed() };
     drop(capture);
-    let statistics = InterfaceStatisticsBlock {
-        interface_id: 0,
-        // Two words, of which the high one comes first even in a little-endian file.
-        timestamp: match cfg!(target_endian = "little") {
-            true => (since_1970(SystemTime::now()).as_nanos() as u64).rotate_left(32),
-            false => since_1970(SystemTime::now()).as_nanos() as u64,
-        },
-        options: vec![InterfaceStatisticsOption::IsbOsDrop(missed)],
-    };
-    file.write_pcapng_block(statistics).map_err(io::Error::other)?;
-    client.write_all(file.get_ref()).await
+    file.write_pcapng_block(statistics(missed)).map_err(io::Error::other)?;
+    send(&mut client, file.get_ref(), LONGEST_STALL).await
+}
+
+/// A client has nothing more to say, so a byte counts as closing too.
+fn has_closed(client: &UnixStream) -> bool {
+    !client.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
+/// A slow client may take any time, as long as it takes something within each `patience`.
+async fn send(client: &mut UnixStream, mut bytes: &[u8], patience: Duration) -> io::Result<()> {
+    while !bytes.is_empty() {
+        timeout(patience, client.write_buf(&mut bytes)).await??;
+    }
+    Ok(())
 }
 
 fn begin(port: &str) -> PcapResult<PcapNgWriter<Vec<u8>>> {
@@ -123,6 +132,28 @@ fn block(record: &Record) -> EnhancedPacketBlock<'_> {
     }
 }
 
+fn statistics(missed: u64) -> InterfaceStatisticsBlock<'static> {
+    let now = since_1970(SystemTime::now()).as_nanos() as u64;
+    InterfaceStatisticsBlock {
+        interface_id: 0,
+        // Two words, of which the high one comes first even in a little-endian file.
+        timestamp: if cfg!(target_endian = "little") { now.rotate_left(32) } else { now },
+        options: vec![InterfaceStatisticsOption::IsbOsDrop(missed)],
+    }
+}
+
 fn since_1970(time: SystemTime) -> Duration {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_client_that_takes_nothing_is_given_up() {
+        let (mut client, _stalled) = UnixStream::pair().unwrap();
+        let sent = send(&mut client, &vec![0; 16 << 20], Duration::from_millis(1)).await;
+        assert_eq!(sent.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
 }

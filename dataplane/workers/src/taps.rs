@@ -169,7 +169,8 @@ impl Taps {
     fn make_records(&self) -> Records {
         let (free, full) = (ArrayQueue::new(RECORDS), ArrayQueue::new(RECORDS));
         for _ in 0..RECORDS {
-            let (time, bytes) = (SystemTime::UNIX_EPOCH, Vec::with_capacity(self.frame_bytes));
+            // Written now, so that no worker waits for the kernel to find a page.
+            let (time, bytes) = (SystemTime::UNIX_EPOCH, vec![0xff; self.frame_bytes]);
             let record = Record {
                 time,
                 event: Event::Received,
