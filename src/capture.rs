@@ -1,8 +1,9 @@
 //! `fanwire capture`.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::net::{Ipv4Addr, Shutdown};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::{process, thread};
@@ -10,12 +11,13 @@ use std::{process, thread};
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fanwire_api::{CaptureRequest, Direction, Request};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use pcap_file::pcapng::blocks::interface_statistics::InterfaceStatisticsOption;
 use pcap_file::pcapng::{Block, PcapNgReader, PcapNgWriter};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::socket;
+use crate::{output, socket};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,30 +56,41 @@ pub fn main(Args { port, group, direction, count, write, gateway }: Args) -> Res
     let request = CaptureRequest { port: port.clone(), group, directions: direction, count };
     let from_gateway = gateway.client()?.open_stream(&Request::Capture(request))?;
     // Only now, so that a refused capture leaves an earlier file as it is.
-    let mut output: Box<dyn Write> = match is_to_pipe {
-        true => Box::new(io::stdout().lock()),
-        false => {
-            Box::new(File::create(&write).with_context(|| format!("cannot create {write:?}"))?)
-        }
+    let file = match is_to_pipe {
+        true => io::stdout().as_fd().try_clone_to_owned()?.into(),
+        false => File::create(&write).with_context(|| format!("cannot create {write:?}"))?,
     };
     end_on_signal(from_gateway.get_ref().try_clone()?)?;
-    writeln!(io::stderr(), "Capturing on {}.", port.escape_debug())?;
+    end_with_reader(file.try_clone()?, from_gateway.get_ref().try_clone()?);
+    output::note(format_args!("Capturing on {port}."));
+    let (frames, missed) = copy_blocks(from_gateway, file)?;
+    let Some(missed) = missed else {
+        bail!(
+            "the capture was cut off after {frames} frames: the gateway has stopped, or it gave up \
+             on a reader that took nothing"
+        );
+    };
+    output::note(format_args!("{frames} captured, {missed} missed."));
+    Ok(())
+}
 
-    let mut blocks = PcapNgReader::new(from_gateway)?;
-    let mut file = PcapNgWriter::with_section_header(Vec::new(), blocks.section().clone())?;
+/// Writes only whole blocks, so that the file can be read however the capture ends. Returns how
+/// many frames there were and, if the last block came, how many the gateway missed.
+fn copy_blocks(from_gateway: impl Read, mut file: File) -> Result<(u64, Option<u64>)> {
+    let mut blocks = PcapNgReader::new(from_gateway).context("the gateway sent no capture")?;
+    let mut encoder = PcapNgWriter::with_section_header(Vec::new(), blocks.section().clone())?;
     let (mut frames, mut missed) = (0, None);
     while let Some(Ok(block)) = blocks.next_block() {
-        file.write_block(&block)?;
-        output.write_all(&std::mem::take(file.get_mut()))?;
-        output.flush()?;
+        encoder.write_block(&block)?;
+        file.write_all(encoder.get_ref()).context("cannot write the capture")?;
+        encoder.get_mut().clear();
         match block {
             Block::EnhancedPacket(_) => frames += 1,
             Block::InterfaceStatistics(last) => missed = last.options.iter().find_map(os_drops),
             _ => {}
         }
     }
-    let Some(missed) = missed else { bail!("the gateway went away after {frames} frames") };
-    Ok(writeln!(io::stderr(), "{frames} captured, {missed} missed.")?)
+    Ok((frames, missed))
 }
 
 fn os_drops(option: &InterfaceStatisticsOption) -> Option<u64> {
@@ -95,4 +108,14 @@ fn end_on_signal(gateway: UnixStream) -> io::Result<()> {
         process::exit(1);
     });
     Ok(())
+}
+
+/// On a quiet port, no write would find out that the pipe has closed.
+fn end_with_reader(pipe: File, gateway: UnixStream) {
+    thread::spawn(move || {
+        let mut only_errors = [PollFd::new(pipe.as_fd(), PollFlags::empty())];
+        if poll(&mut only_errors, PollTimeout::NONE).is_ok() {
+            let _ = gateway.shutdown(Shutdown::Write);
+        }
+    });
 }

@@ -6,16 +6,20 @@ use std::path::PathBuf;
 use fanwire_api::http::ControllerError;
 use fanwire_controller::StartError;
 
+use crate::logs;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The controller's YAML file
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
+    #[command(flatten)]
+    log: logs::Args,
 }
 
 pub fn main(args: Args) -> anyhow::Result<()> {
+    let _log = args.log.start()?;
     let config = fanwire_config::load_controller(&args.config)?;
-    tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr).init();
     Ok(fanwire_controller::run(&config)?)
 }
 

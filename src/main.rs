@@ -1,13 +1,20 @@
 //! The `fanwire` command: arguments and output.
 
+// They panic on a closed pipe.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod adopt;
 mod apply;
 mod attach;
 mod capture;
 mod check;
+mod completions;
 mod controller;
+mod examples;
 mod explain;
 mod lab;
+mod logs;
+mod man;
 mod output;
 #[cfg(feature = "dpdk")]
 mod perf;
@@ -17,18 +24,19 @@ mod remote;
 mod request;
 #[cfg(feature = "dpdk")]
 mod run;
+mod schema;
 mod show;
 mod socket;
 mod stream;
 mod table;
 mod token;
+mod top;
 #[cfg(not(feature = "dpdk"))]
 mod without_dpdk;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use fanwire_config::ConfigError;
 #[cfg(not(feature = "dpdk"))]
 use {without_dpdk as perf, without_dpdk as run};
@@ -43,7 +51,7 @@ const BAD_INPUT: u8 = 2;
 
 /// A DPDK gateway that gives multicast to networks that have none.
 #[derive(Parser)]
-#[command(version, after_help = "To see it work: sudo fanwire lab demo")]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -65,6 +73,8 @@ enum Command {
     Request(request::Args),
     /// Create, list and revoke the controller's tokens
     Token(token::Args),
+    /// Watch a gateway's ports, busiest groups, drops and load
+    Top(top::Args),
     /// Show one of a running gateway's tables
     Show(show::Args),
     /// Say what happens to a stream, and why
@@ -86,10 +96,18 @@ enum Command {
     Lab(lab::Command),
     /// Measure the workers' forwarding rate
     Perf(perf::Args),
+    /// Print the JSON Schema of the YAML files, for an editor
+    Schema,
+    /// Print a script that completes commands in a shell
+    Completions(completions::Args),
+    /// Print a manual page, or write them all
+    Man(man::Args),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let matches = examples::add_to_help(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = match cli.command {
         Command::Run(args) => run::main(args),
         Command::Check(args) => check::main(args),
         Command::Controller(args) => controller::main(args),
@@ -97,6 +115,7 @@ fn main() -> ExitCode {
         Command::Apply(args) => apply::main(args),
         Command::Request(args) => request::main(args),
         Command::Token(args) => token::main(args),
+        Command::Top(args) => top::main(args),
         Command::Show(args) => show::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Capture(args) => capture::main(args),
@@ -107,11 +126,13 @@ fn main() -> ExitCode {
         Command::Receive(args) => stream::receive(args),
         Command::Lab(command) => lab::main(command),
         Command::Perf(args) => perf::main(args),
+        Command::Schema => schema::main(),
+        Command::Completions(args) => completions::main(args),
+        Command::Man(args) => man::main(args),
     };
     match outcome {
         Err(error) if !output::reader_has_gone(&error) => {
-            // There is nowhere left to report a failure of standard error.
-            let _ = writeln!(io::stderr(), "fanwire: {error:#}");
+            logs::report_failure(&error);
             let is_bad_file = error.chain().any(|cause| {
                 cause.is::<ConfigError>()
                     || cause.is::<reload::Refused>()

@@ -19,8 +19,11 @@ pub struct Args {
 
 impl Args {
     pub fn client(self) -> Result<Client> {
-        let find = || only_socket_in(Path::new(fanwire_api::SOCKET_DIR));
-        Ok(Client::new(self.socket.map_or_else(find, Ok)?))
+        self.path().map(Client::new)
+    }
+
+    pub fn path(self) -> Result<PathBuf> {
+        self.socket.map_or_else(|| only_socket_in(Path::new(fanwire_api::SOCKET_DIR)), Ok)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `fanwire send` and `fanwire receive`.
 
-use std::io::{self, Write};
+use std::io;
 use std::net::Ipv4Addr;
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use fanwire_lab::interrupt;
 use fanwire_lab::stream::{self, ReceiveOptions, Receiver, Report, SendOptions, Sender, Sent};
 use fanwire_packet::ipv4;
 
-use crate::output;
+use crate::output::{self, note};
 use crate::table::{self, optional};
 
 #[derive(clap::Args)]
@@ -80,7 +80,7 @@ pub fn send(args: SendArgs) -> Result<()> {
     interrupt::catch()?;
     let sender = Sender::open(&SendOptions { group, port, size, ttl, interface })?;
     if count.is_none() {
-        note(&format!("Sending {rate} datagrams a second to {group}:{port}. Ctrl-C stops."));
+        note(format!("Sending {rate} datagrams a second to {group}:{port}. Ctrl-C stops."));
     }
     let summary = sender.run(count, rate)?;
     let Sent { sender, sent, seconds } = summary;
@@ -103,18 +103,13 @@ pub fn receive(args: ReceiveArgs) -> Result<()> {
         args;
     interrupt::catch()?;
     let mut receiver = Receiver::join(&ReceiveOptions { group, port, source, interface })?;
-    note(&format!("Joined {group}, on port {port}. Ctrl-C stops."));
+    note(format!("Joined {group}, on port {port}. Ctrl-C stops."));
     receiver.receive(count, timeout)?;
     let report = receiver.report();
     let printed = if json { output::json(&report) } else { print_report(&report) };
     // The verdict comes first, so that a closed pipe cannot make a bad stream pass.
     report.verdict(count)?;
     Ok(printed?)
-}
-
-/// Progress goes to standard error, and may be lost.
-fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{text}");
 }
 
 fn print_report(report: &Report) -> io::Result<()> {

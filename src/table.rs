@@ -35,14 +35,7 @@ fn render(headers: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Stri
 
 /// Spells out whatever could steer a terminal or forge a row. Hostnames come from the network.
 fn harmless(text: &str) -> String {
-    let mut shown = String::new();
-    for character in text.chars() {
-        match character {
-            '"' | '\'' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
-    }
-    shown
+    output::printable(&text.replace('\\', r"\\"))
 }
 
 #[cfg(test)]

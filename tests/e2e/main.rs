@@ -5,6 +5,7 @@
 
 mod attach;
 mod bier;
+mod capture;
 mod changes;
 mod cloud;
 mod command_line;
@@ -12,8 +13,10 @@ mod delivery;
 mod devices;
 mod edge;
 mod frames;
+mod habits;
 mod labs;
 mod lifecycle;
+mod logs;
 mod malformed;
 mod membership;
 mod outages;
@@ -21,6 +24,8 @@ mod region;
 mod start_up;
 mod streams;
 mod support;
+mod terminal;
+mod top;
 mod underlay;
 mod vlans;
 mod vpc;
