@@ -29,5 +29,6 @@ mod top;
 mod underlay;
 mod vlans;
 mod vpc;
+mod wireshark;
 mod worked_examples;
 mod workers;

@@ -1,0 +1,138 @@
+//! The Lua dissectors, through tshark.
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use fanwire_api::views::MembershipKind;
+use fanwire_captures::{read, write};
+use fanwire_lab::Lab;
+use fanwire_lab::stream::ReceiveOptions;
+use fanwire_packet::ethernet;
+use nix::sys::signal::Signal;
+use tempfile::NamedTempFile;
+
+use crate::capture::Capture;
+use crate::frames::{Bier, STATION, datagram, frame};
+use crate::support::{GROUP, Outcome, Pair, SENDER, assert_contains, start_fabric, words};
+
+const DISSECTOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/wireshark/fanwire.lua");
+const SPECIFIC_GROUP: Ipv4Addr = Ipv4Addr::new(232, 1, 1, 1);
+
+/// A line of fields for each frame that passes the filter. Spaces part fields and options.
+fn dissect(file: &Path, options: &str, filter: &str, fields: &str) -> Result<Vec<String>> {
+    let mut tshark = Command::new("tshark");
+    tshark.args(["-n", "-X", &format!("lua_script:{DISSECTOR}"), "-T", "fields", "-Y", filter]);
+    tshark.args(options.split_whitespace()).args(fields.split(' ').flat_map(|field| ["-e", field]));
+    let outcome = Outcome::of(tshark.arg("-r").arg(file))?;
+    assert!(!outcome.stderr.contains("Lua"), "{outcome:?}");
+    Ok(outcome.success().lines().map(words).collect())
+}
+
+/// What crosses west's core port while east's host joins two groups, gets one, and leaves it.
+fn capture_a_session(lab: &Lab) -> Result<PathBuf> {
+    let west = lab.gateway("west");
+    let (capture, file) = Capture::to_file(west, "core", "--port core")?;
+    let wait_for = |gateway, router, kind, group| {
+        lab.wait_until(&format!("{gateway} hears {router}'s {kind:?}"), || {
+            Ok(lab.gateway(gateway).heard(router, kind, group)?.is_some())
+        })
+    };
+    let specific = ReceiveOptions { source: Some(SENDER), ..SPECIFIC_GROUP.into() };
+    let (_specific, mut viewer) =
+        (lab.host("viewer").join(specific)?, lab.host("viewer").join(GROUP)?);
+    wait_for("west", "east", MembershipKind::Join, SPECIFIC_GROUP)?;
+    lab.wait_until("the path is ready", || {
+        Ok(!west.egresses(GROUP)?.is_empty() && !lab.gateway("east").deliveries(GROUP)?.is_empty())
+    })?;
+    lab.stream(&mut lab.host("sender").sender(GROUP)?, 3, &mut [&mut viewer])?;
+    wait_for("east", "west", MembershipKind::Query, GROUP)?;
+    drop(viewer);
+    wait_for("west", "east", MembershipKind::Leave, GROUP)?;
+    capture.signal(Signal::SIGINT)?;
+    capture.summary(lab)?;
+    Ok(file)
+}
+
+/// Each query, join and leave, as the details pane words it.
+fn entries(file: &Path, options: &str) -> Result<BTreeSet<String>> {
+    let mut tshark = Command::new("tshark");
+    tshark.args(["-n", "-X", &format!("lua_script:{DISSECTOR}"), "-O", "fanwire_isis"]);
+    let details =
+        Outcome::of(tshark.args(options.split_whitespace()).arg("-r").arg(file))?.success();
+    let is_entry =
+        |line: &String| ["Join:", "Leave:", "Query:"].iter().any(|it| line.starts_with(it));
+    Ok(details.lines().map(words).filter(is_entry).collect())
+}
+
+fn the_sessions_entries() -> BTreeSet<String> {
+    ["Join: 232.1.1.1 from 198.18.1.2", "Join: 239.1.1.1", "Leave: 239.1.1.1", "Query: 239.1.1.1"]
+        .map(String::from)
+        .into()
+}
+
+const QUICK_LEAVE: Pair = Pair { east_lan: "querier: {last-member: 100ms}", ..Pair::DEFAULT };
+const HEADER_AND_PAYLOAD: &str = "eth.type fanwire_bier.bsl fanwire_bier.proto fanwire_bier.bfir_id \
+     fanwire_bier.set fanwire_bier.bit fanwire_bier.bfr_id ip.dst udp.dstport";
+
+#[test]
+fn bier_on_its_own_ethertype_and_membership_are_dissected() -> Result<()> {
+    let pair = Pair { bier: "encapsulation: ethernet, bitstring-length: 64", ..QUICK_LEAVE };
+    let lab = start_fabric(&pair.yaml().replace("bfr-id: 2,", "bfr-id: 139,"))?;
+    let file = capture_a_session(&lab)?;
+    let packets = dissect(&file, "", "fanwire_bier", HEADER_AND_PAYLOAD)?;
+    assert_eq!(packets, ["0xab37 1 4 1 2 11 139 239.1.1.1 5001"; 3]);
+    assert_eq!(entries(&file, "")?, the_sessions_entries());
+    let filter = "fanwire_isis.kind == \"query\" && fanwire_isis.group == 239.1.1.1";
+    let queries = dissect(&file, "-2", filter, "isis.lsp.hostname fanwire_isis.bsl")?;
+    assert_eq!(queries.first().map(String::as_str), Some("west 1"));
+    assert_eq!(dissect(&file, "", "_ws.lua.error || _ws.malformed", "frame.number")?, [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn preferences_follow_other_labels_and_codes() -> Result<()> {
+    let bier = "first-label: 5000, membership: {codes: {join: 201, leave: 202, query: 203}}";
+    let lab = Pair { bier, ..QUICK_LEAVE }.start()?;
+    let file = capture_a_session(&lab)?;
+    let packets =
+        dissect(&file, "-o fanwire_bier.first_label:5000", "fanwire_bier", HEADER_AND_PAYLOAD)?;
+    assert_eq!(packets, ["0x8847 3 4 1 0 2 2 239.1.1.1 5001"; 3]);
+    let codes = "-o fanwire_isis.join:201 -o fanwire_isis.leave:202 -o fanwire_isis.query:203";
+    assert_eq!(entries(&file, codes)?, the_sessions_entries());
+    assert_eq!(entries(&file, "")?, BTreeSet::new());
+    Ok(())
+}
+
+#[test]
+fn frames_that_are_cut_or_damaged_raise_no_lua_error() -> Result<()> {
+    let lab = Pair { bier: "encapsulation: ethernet", ..QUICK_LEAVE }.start()?;
+    let mut damaged = Vec::new();
+    for frame in read(capture_a_session(&lab)?).into_iter().map(|record| record.frame) {
+        for at in ethernet::HEADER_LEN..frame.len().min(160) {
+            damaged.push(frame[..at].to_vec());
+            damaged.push([&frame[..at], &[!frame[at]], &frame[at + 1..]].concat());
+        }
+    }
+    let file = NamedTempFile::new()?;
+    write(&file, damaged);
+    let filter = "_ws.lua.error || fanwire_bier.truncated || fanwire_bier.bad_version || fanwire_isis.skipped";
+    let faults = dissect(file.path(), "", filter, "_ws.expert.message")?.join("\n");
+    assert_eq!(faults.lines().find(|line| line.contains("Lua")), None);
+    assert_contains(&faults, &["ends inside", "Only version 0", "Routers skip"]);
+    Ok(())
+}
+
+#[test]
+fn other_mpls_stays_wiresharks_own() -> Result<()> {
+    let packet = datagram(SENDER, GROUP, b"data");
+    let bottom_label_16 = [0, 1, 1, 64];
+    let plain = frame(STATION, ethernet::MPLS, &[&bottom_label_16, &packet[..]].concat());
+    let file = NamedTempFile::new()?;
+    write(&file, [plain, Bier::new(STATION, 1001, &[1, 256], &packet).frame()]);
+    let rows = dissect(file.path(), "", "udp", "mpls.label fanwire_bier.bfr_id ip.dst")?;
+    assert_eq!(rows, ["16 239.1.1.1", "257,512 239.1.1.1"]);
+    Ok(())
+}
