@@ -85,6 +85,8 @@ fn commands_are_quiet_about_a_closed_pipe() -> Result<()> {
     let on_gateway = [
         "show ports",
         "show ports --json",
+        "reload",
+        "reload --json",
         "top --interval 100ms",
         "capture --port uplink --write -",
     ];
@@ -112,6 +114,11 @@ fn commands_are_quiet_about_a_closed_pipe() -> Result<()> {
             assert_eq!((outcome.status, complaints.as_str()), (Some(0), ""), "{line}");
         }
     }
+
+    let (mgw, (_, closed)) = (lab.gateway("mgw").node(), io::pipe()?);
+    fs::write(mgw.file("yaml"), "broken")?;
+    let refused = Outcome::of(mgw.fanwire().args(["reload", "--json"]).stdout(closed))?;
+    refused.assert_failure(2, &["runs as before"]);
     Ok(())
 }
 

@@ -55,6 +55,7 @@ fn controller_keys() -> Vec<Key> {
     let tls = either(text("none"), section("tls", certificate));
     vec![
         optional("listen", values::socket_address(), "The API's IP address and port."),
+        optional("metrics", values::socket_address(), "Where to serve /metrics without a token."),
         optional("store", text("sqlite:.+"), "The database, as sqlite:PATH."),
         optional("admin-token-file", path(), "Holds the admin's token. It is created if missing."),
         optional("tls", tls, "A certificate with its key, or `none`. Required off loopback."),

@@ -60,6 +60,7 @@
 - version: 1
   kind: controller
   listen: 127.0.0.1:7400
+  metrics: 127.0.0.1:9470
   store: sqlite:/store.db
   admin-token-file: /admin.token
   tls: {certificate-file: /c, key-file: /k}
