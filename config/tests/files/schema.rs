@@ -1,5 +1,7 @@
 //! The JSON Schema, held to the reader. Python's `jsonschema` is the validator.
 
+#![expect(clippy::unwrap_used, reason = "a panic in a helper fails the test")]
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
