@@ -1,12 +1,13 @@
 BUILD_PACKAGES = gcc libc6-dev libclang-dev libdpdk-dev pkg-config
 RUN_PACKAGES = iproute2
-TEST_PACKAGES = dpdk-dev ethtool iputils-ping man-db python3-jsonschema tmux tshark util-linux
+TEST_PACKAGES = chromium dpdk-dev ethtool graphviz iputils-ping man-db python3-jsonschema tmux tshark util-linux
 
 # Labs make network namespaces, which takes root. Building does not.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 TARGET = $(or $(CARGO_TARGET_DIR),target)
 FANWIRE = $(TARGET)/release/fanwire
 VENV = target/python/venv
+PROMTOOL = target/tools/promtool
 
 .PHONY: build demo test lint
 
@@ -17,7 +18,7 @@ build:
 demo: build
 	$(SUDO) $(FANWIRE) lab demo
 
-test: $(VENV)/installed
+test: $(VENV)/installed $(PROMTOOL)
 	@packaging/install-packages.sh $(BUILD_PACKAGES) $(RUN_PACKAGES) $(TEST_PACKAGES)
 	cargo test --workspace --locked --no-fail-fast $(if $(SUDO),--config 'target."cfg(unix)".runner="sudo"')
 	cargo build --workspace --bins --tests --locked
@@ -30,6 +31,9 @@ lint: $(VENV)/installed
 	cargo clippy --no-default-features --all-targets --locked -- -D warnings
 	shellcheck .ci/run packaging/*.sh
 	cd perf && ../$(VENV)/bin/ruff format --check && ../$(VENV)/bin/ruff check && ../$(VENV)/bin/mypy
+
+$(PROMTOOL):
+	packaging/unpack-promtool.sh $(@D)
 
 $(VENV)/installed: perf/requirements.txt
 	@packaging/install-packages.sh python3-venv
