@@ -28,12 +28,11 @@ impl std::error::Error for Refused {}
 
 pub fn main(args: Args) -> Result<()> {
     let outcome: Reloaded = args.gateway.client()?.call(&Request::Reload)?;
-    if args.json {
-        output::json(&outcome)?;
-    }
+    let printed = if args.json { output::json(&outcome) } else { Ok(()) };
     match outcome {
+        // Whatever became of the output, so that a closed pipe cannot make a refusal pass.
         Reloaded::Refused(cause) => Err(Refused(cause).into()),
-        Reloaded::Changed(_) if args.json => Ok(()),
+        Reloaded::Changed(_) if args.json => Ok(printed?),
         Reloaded::Changed(keys) if keys.is_empty() => Ok(output::line("Nothing has changed.")?),
         Reloaded::Changed(keys) => Ok(output::line(format!("Applied: {}.", keys.join(", ")))?),
     }

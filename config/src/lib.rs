@@ -2,13 +2,14 @@
 //!
 //! `yaml` turns text into a tree, `read` turns the tree into the types of `model`, and `validate`
 //! checks the rules that span several keys. The last two report a [`Problem`] by key path, and
-//! `yaml` finds its line.
+//! `yaml` finds its line. `schema` describes the files to editors.
 
 mod changes;
 mod error;
 mod json;
 mod model;
 mod read;
+mod schema;
 mod validate;
 mod yaml;
 
@@ -18,6 +19,7 @@ use std::path::Path;
 pub use changes::Changes;
 pub use error::{ConfigError, KeyPath, Problem};
 pub use model::*;
+pub use schema::json_schema;
 
 use read::Node;
 use yaml::{Document, MAX_BYTES};
