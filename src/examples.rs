@@ -96,7 +96,10 @@ examples! {
         "Apply the changes in the gateway's file": "sudo fanwire reload",
     }
     "explain" {
-        "Ask this gateway what it does with a stream": "sudo fanwire explain",
+        "Ask this gateway what it does with a stream":
+            "sudo fanwire explain --source 198.18.1.2 --group 239.1.1.1",
+        "Follow a stream from one VPC to another, through the controller":
+            "fanwire explain --source 198.18.1.1 --group 239.1.1.1 --vpc vpc1 --receiver vpc2",
     }
     "adopt" {
         "Follow a controller that was restored from a backup": "sudo fanwire adopt",
