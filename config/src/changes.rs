@@ -29,6 +29,10 @@ const LIVE_KEYS: &[&str] = &[
 const OVERLAY_SOURCE_KEYS: &[&str] =
     &["overlay.network-file", "overlay.controller", "overlay.token-file", "overlay.ca-file"];
 
+/// Live too on a router that advertises them to nobody.
+const STATIC_BIER_KEYS: &[&str] =
+    &["bier.max-bfr-id", "bier.first-label", "bier.encapsulation", "bier.sub-domain"];
+
 /// Keys whose values differ, defaults included.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Changes {
@@ -42,7 +46,9 @@ impl Gateway {
         let source = |it: &Self| it.overlay.as_ref().map(|it| std::mem::discriminant(&it.source));
         let source_keys = if source(self) == source(new) { OVERLAY_SOURCE_KEYS } else { &[] };
         let mut changes = Changes::default();
-        let is_live = |name: &str| LIVE_KEYS.contains(&name) || source_keys.contains(&name);
+        let bier_keys = if self.isis.is_none() { STATIC_BIER_KEYS } else { &[] };
+        let is_live =
+            |name: &str| [LIVE_KEYS, source_keys, bier_keys].iter().any(|it| it.contains(&name));
         changes.compare(KeyPath::default(), &json!(self), &json!(new), &is_live);
         changes
     }

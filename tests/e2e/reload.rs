@@ -175,6 +175,9 @@ fn a_bad_network_file_holds_back_the_gateways_own() -> Result<()> {
     })?
     .success();
     assert!(asks_for("198.51.100.2")? && !asks_for("198.51.100.1")?);
+
+    reload_with(mgw, |file| file["ports"][0]["vlan"] = 7.into())?.success();
+    assert!(mgw.show::<ArpEntry>()?.iter().all(|entry| entry.mac.is_none()));
     Ok(())
 }
 

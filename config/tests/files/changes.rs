@@ -25,6 +25,8 @@ fn settings_are_live() {
     assert_eq!(changes(&with_core("metric: 7"), ROUTER), "ports[1].metric|");
     assert_eq!(changes(ROUTER, &with_top("metrics: 127.0.0.1:9469")), "metrics|");
     assert_eq!(changes(STATIC, &edit(STATIC, "bfr-ids: [2]", "bfr-ids: [3]")), "bier.static|");
+    let farther = edit(STATIC, "bfr-ids: [4]", "bfr-ids: [2000]");
+    assert_eq!(changes(STATIC, &farther), "bier.max-bfr-id bier.static|");
     assert_eq!(changes(OVERLAY, &edit(OVERLAY, "/a.", "/b.")), "overlay.network-file|");
 }
 

@@ -56,7 +56,7 @@ pub fn run_from(file: Option<PathBuf>, config: Gateway) -> Result<(), Error> {
     service.block_on(kernel.prepare_existing(&specs))?;
     let hardware = Hardware::open(&config.dataplane, &specs)?;
     service.block_on(kernel.prepare_taps(&specs))?;
-    hardware.keep_off_workers_cores();
+    hardware.clear_workers_cores();
 
     let random = || getrandom::u64().map_err(|error| Error::Runtime(error.into()));
     let seeds = Seeds { jitter: random()?, flow_table: random()? };
@@ -75,6 +75,7 @@ pub fn run_from(file: Option<PathBuf>, config: Gateway) -> Result<(), Error> {
     let (vtep_writer, follower) = threads.map_err(Error::Runtime)?.unzip();
     let server = Server {
         reloader: Reloader::new(file, router.config().clone(), planned),
+        next_scrape: tokio::time::Instant::now().into(),
         control,
         kernel,
         devices: specs,

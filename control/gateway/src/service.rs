@@ -11,9 +11,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::task;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::kernel::Kernel;
 use crate::message::{Elsewhere, Message, ToControl};
@@ -86,6 +86,7 @@ impl Service {
 
 pub(crate) struct Server {
     pub reloader: Reloader,
+    pub next_scrape: Mutex<Instant>,
     pub control: ToControl,
     pub kernel: Kernel,
     pub devices: Vec<DeviceSpec>,

@@ -114,6 +114,11 @@ impl Circuit {
         }
     }
 
+    pub fn end_adjacency(&mut self, now: Instant) {
+        self.adjacency = None;
+        self.hurry_hellos(now);
+    }
+
     pub fn hurry_hellos(&mut self, now: Instant) {
         (self.next_hello, self.hello_gap) = (now, FIRST_HELLO_GAP);
     }

@@ -51,9 +51,15 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
     }
 
     pub fn reconfigure(&mut self, now: Instant, config: LinkConfig<A>, agenda: &mut Agenda<L, A>) {
-        agenda.reschedule(Timer::Link(self.id), self.deadline(), None);
-        let (groups, source_count) = (std::mem::take(&mut self.groups), self.source_count);
-        *self = Self { groups, source_count, ..Self::open(self.id, config, now, agenda) };
+        let (deadline, LinkConfig { max_groups, new_per_second, .. }) = (self.deadline(), config);
+        if config.clamped() == (LinkConfig { max_groups, new_per_second, ..self.config }) {
+            self.schedule.catch_up(now);
+        } else {
+            (self.election, self.schedule) = (Election::new(), Schedule::new(now));
+        }
+        self.config = config.clamped();
+        self.new_groups = TokenBucket::new(new_per_second, new_per_second);
+        agenda.reschedule(Timer::Link(self.id), deadline, self.deadline());
     }
 
     pub fn close(self, agenda: &mut Agenda<L, A>) {

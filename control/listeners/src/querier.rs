@@ -55,8 +55,8 @@ impl<F: Family, L: Copy + Ord> Querier<F, L> {
         }
     }
 
-    /// Keeps the link's groups, even past a lower limit, and queries as a new link does. That renews
-    /// them under the new times, and brings back joins that a lower limit had refused.
+    /// Keeps the link's groups, even past a lower limit, and queries. That renews them under the new
+    /// times, and brings back joins that a limit had refused. New limits alone hold no election.
     pub fn reconfigure(&mut self, now: Instant, link: L, config: LinkConfig<F::Address>) {
         if let Some(link) = self.links.get_mut(&link) {
             link.reconfigure(now, config, &mut self.agenda);

@@ -21,6 +21,12 @@ pub(crate) fn numbered(config: &Gateway) -> impl Iterator<Item = (PortId, &Port)
     (0..).map(PortId).zip(&config.ports)
 }
 
+/// The ports that a new configuration puts on another VLAN.
+pub(crate) fn moved_ports(old: &Gateway, new: &Gateway) -> Vec<PortId> {
+    let moved = numbered(old).zip(&new.ports).filter(|((_, old), new)| old.vlan != new.vlan);
+    moved.map(|((id, _), _)| id).collect()
+}
+
 pub(crate) fn access_ports(config: &Gateway) -> impl Iterator<Item = (PortId, &Access)> {
     numbered(config).filter_map(|(id, port)| match &port.role {
         Role::Access(access) => Some((id, access)),

@@ -77,10 +77,12 @@ impl Router {
                 host::announcements(port).for_each(|frame| self.draft.send_frame(id, frame));
             }
         }
+        let moved = layout::moved_ports(&self.config, &config);
         self.config = Arc::new(config);
         self.fabric.reconfigure(now, Arc::clone(&self.config), &mut self.draft);
         if let Some(overlay) = &mut self.overlay {
             overlay.reconfigure(now, &self.config, &mut self.draft);
+            overlay.underlay.forget_macs(now, &moved);
         }
         Ok(())
     }

@@ -4,7 +4,8 @@
 use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use arrayvec::ArrayVec;
 use fanwire_packet::RateLimit;
@@ -90,8 +91,11 @@ struct Lease<'t> {
 }
 
 impl<'t> Lease<'t> {
-    fn new(bucket: &'t Shared, now: u64) -> Self {
-        let missing = bucket.full_at.load(Relaxed).saturating_sub(now) as f64;
+    fn new(bucket: &'t Shared, clock: impl Fn() -> u64) -> Self {
+        // In this order. A worker that stalls between the two would otherwise take another's later
+        // time for a debt.
+        let (full_at, now) = (bucket.full_at.load(Acquire), clock());
+        let missing = full_at.saturating_sub(now) as f64;
         Self { bucket, now, missing, spent: 0.0, admitted: 0, refused: 0 }
     }
 
@@ -150,7 +154,7 @@ impl<'t> Meter<'t> {
         let lease = self.lease(bucket, &now);
         if lease.admitted + lease.refused >= PACKETS_PER_LEASE && !lease.covers(packet) {
             lease.settle();
-            *lease = Lease::new(&bucket.0, now());
+            *lease = Lease::new(&bucket.0, &now);
         }
         // A full bucket admits any packet, however small its burst.
         let admits = lease.missing + lease.spent == 0.0 || lease.covers(packet);
@@ -183,11 +187,11 @@ impl<'t> Meter<'t> {
     fn lease(&mut self, bucket: &'t Bucket, now: impl Fn() -> u64) -> &mut Lease<'t> {
         let bucket = &*bucket.0;
         let held = self.0.iter().position(|lease| std::ptr::eq(lease.bucket, bucket));
-        let index = held.unwrap_or_else(|| self.take_lease(bucket, now()));
+        let index = held.unwrap_or_else(|| self.take_lease(bucket, now));
         &mut self.0[index]
     }
 
-    fn take_lease(&mut self, bucket: &'t Shared, now: u64) -> usize {
+    fn take_lease(&mut self, bucket: &'t Shared, now: impl Fn() -> u64) -> usize {
         if self.0.is_full() {
             self.0.clear();
         }
@@ -199,6 +203,16 @@ impl<'t> Meter<'t> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_worker_that_stalls_on_reading_the_clock_refuses_nothing() {
+        let bucket = Bucket::new(RateLimit::Packets { per_second: 100_000, burst_packets: 32 });
+        let stalling_clock = || {
+            assert!(Meter::default().admit(&bucket, 100, || 1_000_000_000));
+            0
+        };
+        assert!(Meter::default().admit(&bucket, 100, stalling_clock));
+    }
 
     #[test]
     fn a_long_burst_gets_the_tokens_that_it_earns_meanwhile() {

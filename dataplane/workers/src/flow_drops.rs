@@ -11,6 +11,7 @@ use fanwire_pipeline::FlowName;
 const SET_BITS: u32 = 10;
 /// A flow may have any place in its set. When all are taken, the one that was quiet longest goes.
 const WAYS: usize = 4;
+const HEAD_START_NS: u64 = 60_000_000_000;
 /// The part of [`Place::label`] that says what it counts.
 const KIND: u64 = (1 << 48) - 1;
 
@@ -38,11 +39,25 @@ struct Place {
     last: AtomicU64,
 }
 
-pub(crate) struct FlowDropTable(Box<[[Place; WAYS]]>);
+impl Place {
+    /// The lowest gives way. A flow that nobody wants is normal, and must not hide a fault.
+    fn claim(&self) -> u64 {
+        let reason = usize::from((self.label.load(Relaxed) >> 24) as u8);
+        let is_telling = reason != 0 && reason != DropReason::NoListeners as usize + 1;
+        self.last.load(Relaxed) + if is_telling { HEAD_START_NS } else { 0 }
+    }
+}
+
+pub(crate) struct FlowDropTable {
+    sets: Box<[[Place; WAYS]]>,
+    /// So that no sender can choose whose rows it pushes out.
+    seed: u64,
+}
 
 impl FlowDropTable {
     pub(crate) fn new() -> Self {
-        Self((0..1 << SET_BITS).map(|_| Default::default()).collect())
+        let sets = (0..1 << SET_BITS).map(|_| Default::default()).collect();
+        Self { sets, seed: fastrand::u64(..) }
     }
 
     pub(crate) fn count(&self, port: PortId, reason: DropReason, flow: FlowName, now: u64) {
@@ -50,14 +65,14 @@ impl FlowDropTable {
         let vni = flow.vni.map_or(0, Vni::get);
         let kind = u64::from(port.0) << 32 | (reason as u64 + 1) << 24 | u64::from(vni);
         let mix = |word: u64| word.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let set = &self.0[(mix(mix(kind) ^ addresses) >> (64 - SET_BITS)) as usize];
+        let set = &self.sets[(mix(mix(kind ^ self.seed) ^ addresses) >> (64 - SET_BITS)) as usize];
         let is_its = |place: &&Place| {
             place.label.load(Relaxed) & KIND == kind && place.addresses.load(Relaxed) == addresses
         };
         if let Some(place) = set.iter().find(is_its) {
             place.packets.store(place.packets.load(Relaxed) + 1, Relaxed);
             place.last.store(now, Relaxed);
-        } else if let Some(place) = set.iter().min_by_key(|place| place.last.load(Relaxed)) {
+        } else if let Some(place) = set.iter().min_by_key(|place| place.claim()) {
             let tenancy = (place.label.load(Relaxed) | KIND).wrapping_add(1);
             place.label.store(0, Relaxed);
             fence(Release);
@@ -69,7 +84,7 @@ impl FlowDropTable {
     }
 
     pub(crate) fn read(&self, now: u64) -> impl Iterator<Item = FlowDrops> {
-        self.0.iter().flatten().filter_map(move |place| {
+        self.sets.iter().flatten().filter_map(move |place| {
             let label = place.label.load(Acquire);
             let reason = *DropReason::ALL.get(usize::from((label >> 24) as u8).checked_sub(1)?)?;
             let [addresses, packets, last] =
@@ -93,8 +108,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_flow_that_keeps_losing_keeps_its_count_through_a_scan() {
+    fn unwanted_flows_push_out_no_fault() {
         let (table, source) = (FlowDropTable::new(), Ipv4Addr::new(198, 18, 0, 2));
+        for n in 0..50_000 {
+            let reason = if n == 0 { DropReason::TtlExpired } else { DropReason::NoListeners };
+            let group = Ipv4Addr::from_bits(0xef00_0000 + n);
+            let flow = FlowName { vni: None, source, group, is_igmp: false };
+            table.count(PortId(0), reason, flow, 1 + u64::from(n));
+        }
+        assert!(table.read(60_000).any(|row| row.reason == DropReason::TtlExpired));
+    }
+
+    #[test]
+    fn a_flow_that_keeps_losing_keeps_its_count_through_a_scan() {
+        let table = FlowDropTable { seed: 0, ..FlowDropTable::new() };
+        let source = Ipv4Addr::new(198, 18, 0, 2);
         let flow = |vni, n: u32| {
             let group = Ipv4Addr::from_bits(0xef00_0000 + n);
             FlowName { vni: Vni::new(vni), source, group, is_igmp: false }

@@ -101,7 +101,12 @@ impl Hardware {
 
     /// Moves the calling thread, and those that it starts later, to the other cores if there are any.
     pub fn keep_off_workers_cores(&self) {
-        machine::avoid_cores(&self.cores);
+        machine::avoid_cores(nix::unistd::gettid(), &self.cores);
+    }
+
+    /// The same for every thread that the process has so far, such as the log's.
+    pub fn clear_workers_cores(&self) {
+        machine::threads().for_each(|thread| machine::avoid_cores(thread, &self.cores));
     }
 
     pub fn copy_pool(&self) -> Mempool {

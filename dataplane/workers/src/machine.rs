@@ -24,12 +24,16 @@ pub(crate) fn worker_cores(configured: &[usize]) -> Result<Vec<usize>, StartErro
     }
 }
 
-pub(crate) fn avoid_cores(cores: &[usize]) {
-    let this_thread = Pid::from_raw(0);
-    let Ok(mut allowed) = sched_getaffinity(this_thread) else { return };
+pub(crate) fn threads() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
+}
+
+pub(crate) fn avoid_cores(thread: Pid, cores: &[usize]) {
+    let Ok(mut allowed) = sched_getaffinity(thread) else { return };
     if cores.iter().try_for_each(|core| allowed.unset(*core)).is_ok() {
         // The kernel refuses an empty set, and the thread then shares the workers' cores.
-        let _ = sched_setaffinity(this_thread, &allowed);
+        let _ = sched_setaffinity(thread, &allowed);
     }
 }
 

@@ -128,7 +128,9 @@ impl Taps {
             let is_wanted = filter & event_bit(event) != 0
                 && (filter >> 32) as u16 == port.0
                 && (group.is_unspecified() || flow().is_some_and(|flow| flow.group == group));
-            let mut record = tap.records.get().filter(|_| is_wanted)?.free.pop();
+            let free = &tap.records.get().filter(|_| is_wanted)?.free;
+            // Never the last: the reader may be halfway through returning it, and `pop` would wait.
+            let mut record = (free.len() > 1).then(|| free.pop()).flatten();
             if let Some(record) = &mut record {
                 (record.time, record.event, record.filter) = (SystemTime::now(), event, filter);
                 (record.length, record.missed_before) = (0, tap.missed.load(Relaxed));
@@ -167,8 +169,8 @@ impl Taps {
     }
 
     fn make_records(&self) -> Records {
-        let (free, full) = (ArrayQueue::new(RECORDS), ArrayQueue::new(RECORDS));
-        for _ in 0..RECORDS {
+        let (free, full) = (ArrayQueue::new(RECORDS + 1), ArrayQueue::new(RECORDS + 1));
+        for _ in 0..=RECORDS {
             // Written now, so that no worker waits for the kernel to find a page.
             let (time, bytes) = (SystemTime::UNIX_EPOCH, vec![0xff; self.frame_bytes]);
             let record = Record {

@@ -16,7 +16,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::task::{JoinHandle, JoinSet};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::page::Readings;
 use crate::Error;
@@ -26,6 +26,10 @@ const MAX_CONNECTIONS: usize = 16;
 /// For the one call that a connection may make.
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 16 << 10;
+
+/// A scrape reads every flow's counter, so the control thread gets this many times as long to itself.
+const REST_FOR_WORK: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
 /// The task that accepts scrapes.
 pub(crate) type Listening = Mutex<Option<JoinHandle<()>>>;
@@ -102,8 +106,12 @@ impl Server {
     }
 
     async fn scrape(&self) -> Response<String> {
-        let elsewhere = self.elsewhere().await;
-        match self.control.ask(move |control| Readings::take(control, &elsewhere)).await {
+        let mut next_turn = self.next_scrape.lock().await;
+        sleep_until(*next_turn).await;
+        let (elsewhere, asked) = (self.elsewhere().await, Instant::now());
+        let readings = self.control.ask(move |control| Readings::take(control, &elsewhere)).await;
+        *next_turn = Instant::now() + (asked.elapsed() * REST_FOR_WORK).min(LONGEST_REST);
+        match readings {
             Ok(it) => {
                 text(StatusCode::OK, it.page(&self.reloader.config(), self.reloader.tally()).text())
             }

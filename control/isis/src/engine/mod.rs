@@ -107,6 +107,15 @@ impl Isis {
         self.run(now);
     }
 
+    /// The port now leads somewhere else, so its adjacency ends without waiting for the hold time.
+    pub fn forget_neighbor(&mut self, now: Instant, port: PortId) {
+        let Some(index) = self.circuits.iter().position(|it| it.port() == port) else { return };
+        let link = self.circuits[index].link();
+        self.circuits[index].end_adjacency(now);
+        self.follow_link(now, index, link);
+        self.run(now);
+    }
+
     /// Takes a PDU without its Ethernet and LLC headers, and does all that is due because of it.
     pub fn handle_pdu(
         &mut self,

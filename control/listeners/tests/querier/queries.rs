@@ -133,3 +133,13 @@ fn new_settings_keep_the_groups_and_renew_them_before_the_old_times_run_out() {
     rig.report(IsExclude, &[]);
     assert_eq!(rig.decay(), [(21_000 + MEMBERSHIP, include(&[]))]);
 }
+
+#[test]
+fn new_limits_draw_one_query_and_leave_the_querier_in_its_place() {
+    let (mut rig, other) = (Rig::new(CONFIG), [192, 0, 2, 1].into());
+    rig.hear(other, fanwire_listeners::Message::Query(general_query()));
+    rig.take_general();
+    rig.querier.reconfigure(rig.now, LINK, LinkConfig { max_groups: 5, ..CONFIG });
+    rig.run_to(200_000);
+    assert_eq!((rig.take_general(), rig.querier.querier(LINK)), (vec![(1000, 1000)], Some(other)));
+}

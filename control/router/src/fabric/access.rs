@@ -37,11 +37,12 @@ impl AccessPorts {
         now: Instant,
         old: &Gateway,
         new: &Gateway,
+        moved: &[PortId],
     ) -> BTreeSet<IpAddr> {
         let mut members_changed = false;
         for ((id, before), (_, after)) in layout::access_ports(old).zip(layout::access_ports(new)) {
             let (querier, settings) = (&mut self.interest.querier, link(new, id, after));
-            if old.ports[id.index()].vlan != new.ports[id.index()].vlan {
+            if moved.contains(&id) {
                 // Its listeners are on the LAN that it has left.
                 querier.add_link((Public, id), settings, now);
             } else if settings != link(old, id, before) {

@@ -10,18 +10,21 @@ use fanwire_packet::Channel;
 use super::access::Public;
 use super::{Fabric, routes};
 use crate::draft::Draft;
+use crate::layout;
 
 impl Fabric {
     /// The draft has the new ports already.
     pub(crate) fn reconfigure(&mut self, now: Instant, config: Arc<Gateway>, draft: &mut Draft) {
         self.poll_isis(draft);
         let old = std::mem::replace(&mut self.config, Arc::clone(&config));
+        let moved = layout::moved_ports(&old, &config);
         if let Some((isis, section)) = self.isis.as_mut().zip(config.isis.as_ref()) {
             isis.reconfigure(now, section.hello, routes::circuits(&config));
+            moved.iter().for_each(|port| isis.forget_neighbor(now, *port));
         }
         self.write_bier_tables(draft);
 
-        let groups = self.access.reconfigure(now, &old, &config);
+        let groups = self.access.reconfigure(now, &old, &config, &moved);
         self.stale.extend(groups.iter().copied().map(Channel::any_source));
         self.unanswered.extend(groups);
 

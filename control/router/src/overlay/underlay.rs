@@ -91,6 +91,16 @@ impl Underlay {
         }
     }
 
+    /// Asks afresh on ports that now lead to another LAN.
+    pub(crate) fn forget_macs(&mut self, now: Instant, ports: &[PortId]) {
+        for (via, neighbor) in self.neighbors.iter_mut().filter(|it| ports.contains(&it.0.0)) {
+            self.requests.remove(&(neighbor.next_request, *via));
+            (neighbor.mac, neighbor.misses, neighbor.next_request) = (None, 0, now);
+            self.requests.insert((now, *via));
+            self.stale.extend(&neighbor.serves);
+        }
+    }
+
     pub(crate) fn set_source(&mut self, source: Option<Ipv4Addr>) {
         if std::mem::replace(&mut self.source, source) != source {
             self.stale.extend(self.endpoints.keys());

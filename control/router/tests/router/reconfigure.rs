@@ -73,6 +73,13 @@ fn a_port_on_another_vlan_forgets_its_listeners() {
 }
 
 #[test]
+fn a_core_port_on_another_vlan_loses_its_neighbour_at_once() {
+    let mut network = Network::start("", "");
+    edit(&mut network, A, "name: right,", "name: right, vlan: 7,");
+    assert_eq!(network.nodes[A].router.birt().len(), 1);
+}
+
+#[test]
 fn a_metric_is_flooded() {
     let mut network = Network::start("", "");
     let to_c = |network: &Network| network.nodes[A].router.birt()[C].metric;
