@@ -10,7 +10,7 @@ use fanwire_api::explain::{Explanation, GatewayQuery, Hop, Lookup, Path};
 use fanwire_api::views::Alarm;
 use fanwire_packet::{DropReason, PortId, Vni};
 use fanwire_pipeline::Traffic;
-use fanwire_router::{Evidence, RecentDrop};
+use fanwire_router::{Evidence, RecentDrop, Refusals};
 use fanwire_workers::FlowDrops;
 use tokio::task;
 
@@ -54,14 +54,15 @@ fn explain(control: &ToControl, query: GatewayQuery) -> Result<Explanation, Stri
 
 /// Blocks for [`INTERVAL`]. The control thread takes one look-up at a time, between its own turns.
 pub(crate) fn examine(control: &ToControl, lookups: Vec<Lookup>) -> Result<Vec<Hop>, String> {
+    let refusals = Arc::new(ask(control, |it| it.router.refusals())?);
     let earlier_drops = read_drops(control)?;
     let readings = lookups.into_iter().map(|lookup| ask(control, |it| Reading::take(it, lookup)));
     let readings = readings.collect::<Result<Vec<_>, _>>()?;
     thread::sleep(INTERVAL);
     let drops = Arc::<[_]>::from_iter(since(&earlier_drops, read_drops(control)?));
     let hops = readings.into_iter().map(|reading| {
-        let drops = Arc::clone(&drops);
-        ask(control, move |it| reading.explain(it, &drops))
+        let (drops, refusals) = (Arc::clone(&drops), Arc::clone(&refusals));
+        ask(control, move |it| reading.explain(it, &drops, &refusals))
     });
     hops.collect()
 }
@@ -92,7 +93,7 @@ impl Reading {
         Self { lookup, traffic, time: Instant::now() }
     }
 
-    fn explain(&self, Control { router, workers, .. }: &Control, drops: &[RecentDrop]) -> Hop {
+    fn explain(&self, Control { router, workers, .. }: &Control, drops: &[RecentDrop], earlier_refusals: &Refusals) -> Hop {
         let now = Instant::now();
         let evidence = Evidence {
             now,
@@ -100,6 +101,7 @@ impl Reading {
             drops,
             port_drops: &|port, reason| workers.port_traffic(port).drops[reason as usize],
             earlier: self.traffic,
+            earlier_refusals,
             interval: now - self.time,
         };
         router.explain(&self.lookup, &evidence)

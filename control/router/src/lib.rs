@@ -19,7 +19,7 @@ mod views;
 use fanwire_packet::{DropReason, PortId};
 use fanwire_pipeline::{CounterIndex, Tables, Traffic};
 
-pub use explain::{Evidence, RecentDrop};
+pub use explain::{Evidence, RecentDrop, Refusals};
 pub use layout::{devices, fixed_mac};
 pub use occupancy::{IsisOccupancy, Occupancy, PortOccupancy, VpcOccupancy};
 pub use router::{Router, Seeds};

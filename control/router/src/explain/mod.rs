@@ -3,6 +3,7 @@
 pub(crate) mod drops;
 pub(crate) mod probe;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
@@ -19,6 +20,9 @@ pub(crate) const MAX_ROWS: usize = 64;
 /// The most members, or askers, of one branch.
 pub(crate) const MAX_NAMES: usize = 16;
 
+/// By request, the packets that its rate limit has refused, if any.
+pub type Refusals = BTreeMap<String, u64>;
+
 /// What the workers have counted.
 pub struct Evidence<'a> {
     pub now: Instant,
@@ -28,6 +32,8 @@ pub struct Evidence<'a> {
     pub port_drops: &'a dyn Fn(PortId, DropReason) -> u64,
     /// What [`Router::counted`] gave `interval` ago.
     pub earlier: Traffic,
+    /// What [`Router::refusals`] gave before the drops were first read.
+    pub earlier_refusals: &'a Refusals,
     pub interval: Duration,
 }
 

@@ -12,7 +12,7 @@ use super::entries::Target;
 use super::lookups::MAX_COUNTED;
 use super::routes::Installed;
 use crate::Router;
-use crate::explain::{Evidence, MAX_NAMES, Pair, RecentDrop, drops, probe, some_of};
+use crate::explain::{Evidence, MAX_NAMES, Pair, RecentDrop, Refusals, drops, probe, some_of};
 
 /// One look-up, with what it has gathered.
 struct Case<'a> {
@@ -28,9 +28,19 @@ struct Case<'a> {
     sent: BTreeMap<(Ipv4Addr, Vni), PortId>,
     /// Those of the counted drops that still tell.
     current: Vec<RecentDrop>,
+    earlier_refusals: &'a Refusals,
 }
 
 impl Router {
+    pub fn refusals(&self) -> Refusals {
+        let routes = self.overlay.iter().flat_map(|overlay| &overlay.routes.by_request);
+        let counts = routes.filter_map(|(request, installed)| {
+            let refused = installed.bucket.as_ref()?.refused_packets();
+            (refused > 0).then(|| (request.clone(), refused))
+        });
+        counts.collect()
+    }
+
     pub(crate) fn explain_in_overlay(
         &self,
         lookup: &Lookup,
@@ -58,6 +68,7 @@ impl Router {
                 .filter_map(|it| Some((probe::read_vxlan(self.tables(), &it.1)?, it.0)))
                 .collect(),
             current: counted.iter().filter(|it| it.is_current(traffic)).copied().collect(),
+            earlier_refusals: evidence.earlier_refusals,
         };
         // These befall one branch and not another, or are told better by the lack of a branch.
         let of_branches = [
@@ -181,9 +192,13 @@ impl<'a> Case<'a> {
 
     /// A branch loses packets only if every one of its requests has refused some.
     fn over_limit(&self, requests: &[&Installed]) -> Option<Finding> {
-        self.current.iter().find(|it| it.reason == DropReason::RateLimit)?;
+        let dropped = self.current.iter().find(|it| it.reason == DropReason::RateLimit)?;
         let limits = requests.iter().map(|it| {
-            let has_refused = it.bucket.as_ref()?.refused_packets() > 0;
+            let refused = it.bucket.as_ref()?.refused_packets();
+            // While the drops go on, a limit whose count stands still is not their cause.
+            let is_idle = dropped.new_packets > 0
+                && self.earlier_refusals.get(&it.route.request) == Some(&refused);
+            let has_refused = refused > 0 && !is_idle;
             let limit = it.route.rate_limit.filter(|_| has_refused)?;
             Some(format!("{} allows {}", it.route.request, rate(limit)))
         });

@@ -6,8 +6,10 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
-use fanwire_packet::DropReason;
-use fanwire_pipeline::{DeviceId, Recorder};
+use fanwire_api::explain::Lookup;
+use fanwire_packet::{DropReason, PortId, Table, Vni};
+use fanwire_pipeline::{DeviceId, Recorder, Traffic};
+use fanwire_router::{Evidence, RecentDrop};
 
 use crate::cloud::*;
 use crate::regions::*;
@@ -132,4 +134,43 @@ fn two_workers_share_one_bucket() {
         (worker(), other.join().unwrap())
     });
     assert_rate(first + second, 2_000);
+}
+
+#[test]
+fn explain_blames_the_limit_that_refuses_now_and_not_one_that_did() {
+    let requests = [request("roomy", "c", "2kpps"), request("tight", "d", "100pps")].join(", ");
+    let mut cloud = start("", &requests);
+    // All at one instant, which is too much for both.
+    (0..OFFERED).for_each(|_| drop(send(&mut cloud, SOURCE, GROUP)));
+    cloud.now += Duration::from_secs(1);
+    let earlier_refusals = &cloud.gateways[&underlay(21)].router.refusals();
+    assert_eq!(earlier_refusals.len(), 2);
+    let [.., roomy, tight] = offer(&mut cloud, |_, _| {});
+    assert_eq!(roomy, OFFERED);
+
+    let (vni, packets) = (Vni::new(1), u64::from(OFFERED - tight));
+    let dropped = RecentDrop {
+        port: PortId(0),
+        vni,
+        source: SOURCE,
+        group: GROUP,
+        reason: DropReason::RateLimit,
+        packets,
+        new_packets: packets,
+        since_last: Duration::ZERO,
+    };
+    let evidence = Evidence {
+        now: cloud.now,
+        counters: &|_| Traffic::default(),
+        drops: &[dropped],
+        port_drops: &|_, _| 0,
+        earlier: Traffic::default(),
+        earlier_refusals,
+        interval: Duration::from_secs(SECONDS.into()),
+    };
+    let (source, group, table) = (Some(SOURCE), Some(GROUP), Some(Table::Qm));
+    let lookup = Lookup { source, group, table, vni, ..Lookup::default() };
+    let hop = cloud.gateways[&underlay(21)].router.explain(&lookup, &evidence);
+    let blamed = hop.branches.iter().filter(|it| it.fault.is_some()).flat_map(|it| &it.asked_by);
+    assert_eq!(Vec::from_iter(blamed), ["default/tight"]);
 }
