@@ -130,6 +130,12 @@ examples! {
         "Ask the gateway r21": "sudo fanwire lab exec r21 -- fanwire show neighbors",
         "Get a shell on the host viewer": "sudo fanwire lab exec viewer -- bash",
     }
+    "lab stop" {
+        "See what the others do without r21": "sudo fanwire lab stop r21",
+    }
+    "lab start" {
+        "Bring r21 back": "sudo fanwire lab start r21",
+    }
     "lab down" {
         "Remove one of several labs": "sudo fanwire lab down --lab triangle",
     }

@@ -8,7 +8,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use fanwire_lab::demo::{self, DEMOS, Demo};
-use fanwire_lab::{Controller, Lab, LabDirectory};
+use fanwire_lab::{Controller, Lab, LabDirectory, Switch};
 
 use crate::{output, table};
 
@@ -34,6 +34,10 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
+    /// Stop one of a lab's gateways
+    Stop(Gateway),
+    /// Start a stopped gateway again, from its file in the lab's directory
+    Start(Gateway),
     /// End a lab's processes, and remove its namespaces and files
     Down {
         #[command(flatten)]
@@ -46,6 +50,20 @@ pub struct Which {
     /// The lab's name [default: the only lab that is up]
     #[arg(long, env = "FANWIRE_LAB", value_name = "NAME")]
     lab: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Gateway {
+    #[command(flatten)]
+    which: Which,
+    /// The gateway's name
+    gateway: String,
+}
+
+impl Gateway {
+    fn switch(&self, binary: &Path) -> Result<Switch> {
+        Switch::of(LabDirectory::find(self.which.lab.as_deref())?.find_node(&self.gateway, binary)?)
+    }
 }
 
 fn demo_parser() -> impl TypedValueParser<Value = &'static Demo> {
@@ -63,6 +81,14 @@ pub fn main(command: Command) -> Result<()> {
             let node = LabDirectory::find(which.lab.as_deref())?.find_node(&node, &binary)?;
             let (program, arguments) = command.split_first().context("no command was given")?;
             Err(node.command(program).args(arguments).exec()).context("cannot run `ip`")
+        }
+        Command::Stop(args) => {
+            args.switch(&binary)?.stop()?;
+            Ok(output::line(format!("{} has stopped.", args.gateway))?)
+        }
+        Command::Start(args) => {
+            args.switch(&binary)?.start()?;
+            Ok(output::line(format!("{} is running.", args.gateway))?)
         }
         Command::Down { which } => {
             let lab = LabDirectory::find(which.lab.as_deref())?;
@@ -93,7 +119,10 @@ fn up(binary: &Path, file: &Path) -> Result<()> {
     let controller = controller
         .map(|it| vec![it.name.clone(), "controller".to_owned(), Controller::ADDRESS.to_string()]);
     let name = &topology.name;
-    output::line(format!("The lab {name} is up, with its logs in {}.\n", directory.display()))?;
+    output::line(format!(
+        "The lab {name} is up, with its files and logs in {}.\n",
+        directory.display()
+    ))?;
     table::print(&["NODE", "KIND", "ADDRESS"], controller.chain(gateways).chain(hosts))?;
     output::line("\nRun a command in it:  fanwire lab exec NODE -- COMMAND")?;
     Ok(output::line("Remove it:            fanwire lab down")?)

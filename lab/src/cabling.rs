@@ -44,10 +44,12 @@ impl Cable {
 
     /// Connects the tap that a gateway has just made. Other devices need nothing.
     pub fn plug_in(&self) -> Result<()> {
-        if self.is_tap {
-            attach(&self.node, &self.interface, &self.tap_bridge())?;
-        }
-        Ok(())
+        self.tap().map_or(Ok(()), |(tap, bridge)| attach(&self.node, tap, &bridge))
+    }
+
+    /// The gateway's tap, and the bridge that it belongs on.
+    pub fn tap(&self) -> Option<(&str, String)> {
+        self.is_tap.then(|| (&*self.interface, self.tap_bridge()))
     }
 
     fn near_end(&self) -> String {
@@ -158,7 +160,7 @@ fn add_bridge(namespace: &Namespace, name: &str) -> Result<()> {
     Ok(())
 }
 
-fn attach(namespace: &Namespace, interface: &str, bridge: &str) -> Result<()> {
+pub(crate) fn attach(namespace: &Namespace, interface: &str, bridge: &str) -> Result<()> {
     namespace.ip(&["link", "set", "dev", interface, "master", bridge]).map(drop)
 }
 

@@ -11,7 +11,7 @@ use fanwire_packet::DropReason;
 use nix::sys::signal::Signal;
 
 use crate::cabling::Cable;
-use crate::{Namespace, Node, Process, Wire, wait};
+use crate::{Namespace, Node, Process, Switch, Wire, switch, wait};
 
 pub struct Gateway {
     node: Node,
@@ -37,7 +37,8 @@ impl Gateway {
             ..config.clone()
         };
         node.write_file("yaml", &config::File::Gateway(config.clone().into()))?;
-        let cables = cables.iter().filter(|cable| cable.starts_at(&node)).cloned().collect();
+        let cables = Vec::from_iter(cables.iter().filter(|cable| cable.starts_at(&node)).cloned());
+        Switch::install(&node, &cables)?;
         Ok(Self { node, config, links, cables, process: RefCell::default() })
     }
 
@@ -60,10 +61,7 @@ impl Gateway {
     }
 
     pub(crate) fn spawn(&self) -> Result<()> {
-        let mut command = self.node.fanwire();
-        command.args(["run", "--config"]).arg(self.node.file("yaml"));
-        let process = Process::spawn(self.name(), &mut command, self.node.file("log"))?;
-        self.process.replace(Some(process));
+        self.process.replace(Some(switch::spawn(&self.node)?));
         Ok(())
     }
 

@@ -103,7 +103,7 @@ impl Namespace {
     }
 
     /// Leaves out this process, which may have been started by `lab exec`.
-    fn processes(&self) -> Result<Vec<Pid>> {
+    pub(crate) fn processes(&self) -> Result<Vec<Pid>> {
         let listed = ip(&["netns", "pids", &self.name])?;
         let ids = listed.lines().filter_map(|line| line.parse().ok()).map(Pid::from_raw);
         Ok(ids.filter(|id| *id != Pid::this()).collect())

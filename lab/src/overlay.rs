@@ -41,6 +41,10 @@ impl Lab {
     pub(crate) fn introduce(&self, controller: &Controller) -> Result<()> {
         if let Some(network) = &self.topology().network {
             controller.call(|client| client.apply(network, ApplyOptions::default()))?;
+            // For a user to edit and apply.
+            controller
+                .node()
+                .write_file("network.yaml", &config::File::Network(network.clone()))?;
         }
         self.overlay_gateways().try_for_each(|gateway| controller.enrol(gateway.node()))
     }

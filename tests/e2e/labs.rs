@@ -1,4 +1,4 @@
-//! `lab demo`, `up`, `exec` and `down`, and what they leave behind.
+//! `lab demo`, `up`, `exec`, `stop`, `start` and `down`, and what they leave behind.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
 use crate::region::{RED_TO_BLUE, Region};
-use crate::support::{FANWIRE, Outcome, Pair, assert_contains, fanwire, words};
+use crate::support::{FANWIRE, GROUP, Outcome, Pair, assert_contains, fanwire, join_across, words};
 
 /// The namespaces, directory and gateway processes that bear a lab's name.
 fn traces(lab: &str) -> Result<Vec<String>> {
@@ -206,6 +206,30 @@ fn a_lab_stays_up_until_down() -> Result<()> {
 }
 
 #[test]
+fn a_gateway_that_is_stopped_and_started_is_back_on_its_links() -> Result<()> {
+    let lab = Pair::DEFAULT.start()?;
+    let (name, file) = (lab.directory().name(), lab.gateway("east").node().file("yaml"));
+    let switch = |verb, node| Outcome::of(&mut fanwire(&["lab", verb, node, "--lab", name]));
+    // Otherwise the lab would take its end for a failure.
+    lab.gateway("east").stop()?;
+    switch("stop", "east")?.assert_failure(1, &["east is not running"]);
+    switch("start", "west")?.assert_failure(1, &["west is running already"]);
+    switch("start", "viewer")?.assert_failure(1, &["viewer is not a gateway"]);
+
+    let good = fs::read_to_string(&file)?;
+    fs::write(&file, good.replace("\"ports\"", "\"prots\""))?;
+    switch("start", "east")?.assert_failure(1, &["east ended with", "prots"]);
+    fs::write(&file, good)?;
+    for verb in ["start", "stop", "start"] {
+        switch(verb, "east")?.success();
+    }
+    lab.wait_for_fabric()?;
+    let mut viewer = join_across(&lab, GROUP)?;
+    lab.stream(&mut lab.host("sender").sender(GROUP)?, 10, &mut [&mut viewer])?;
+    Ok(())
+}
+
+#[test]
 fn exec_leads_each_node_to_the_controller_with_its_own_token() -> Result<()> {
     let region = Region { has_controller: true, requests: RED_TO_BLUE, ..Region::DEFAULT };
     let (file, Janitor(ref name)) = lab_file("overlay", &region.yaml())?;
@@ -216,6 +240,9 @@ fn exec_leads_each_node_to_the_controller_with_its_own_token() -> Result<()> {
         Outcome::of(&mut fanwire(&exec))
     };
     assert_contains(&list("ctl")?.success(), &["acme", "feed"]);
+    let network = format!("/run/fanwire-lab/{name}/ctl.network.yaml");
+    let apply = ["lab", "exec", "--lab", name, "ctl", "--", "fanwire", "apply", &network];
+    Outcome::of(&mut fanwire(&apply))?.success();
     list("mgw")?.assert_failure(1, &["the controller refused"]);
     list("red1")?.assert_failure(2, &["--controller"]);
     Outcome::of(&mut fanwire(&["lab", "down", "--lab", name]))?.success();
