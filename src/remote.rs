@@ -22,6 +22,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn has_controller(&self) -> bool {
+        self.controller.is_some()
+    }
+
     pub fn client(&self) -> Result<ControllerClient, ControllerError> {
         let missing = |what: &str| ControllerError::Setup(format!("name {what}"));
         let url = self.controller.as_ref();

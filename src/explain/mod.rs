@@ -4,12 +4,12 @@ mod report;
 
 use std::net::Ipv4Addr;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, FromArgMatches};
-use fanwire_api::Request;
 use fanwire_api::explain::{ControllerQuery, GatewayQuery};
 use fanwire_api::http::ControllerError;
+use fanwire_api::{ClientError, Request};
 use fanwire_packet::Vni;
 use serde_json::Value;
 
@@ -17,8 +17,8 @@ use crate::{output, remote, socket};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The sender's address
-    #[arg(long, value_name = "ADDRESS")]
+    /// The sender's address. In the overlay, the one inside its VPC
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_source)]
     source: Ipv4Addr,
     /// The group that it sends to
     #[arg(long, value_name = "ADDRESS", value_parser = parse_group)]
@@ -49,6 +49,11 @@ pub struct Args {
 
 pub fn parse_group(text: &str) -> Result<Ipv4Addr, &'static str> {
     text.parse().ok().filter(Ipv4Addr::is_multicast).ok_or("use an address in 224.0.0.0/4")
+}
+
+fn parse_source(text: &str) -> Result<Ipv4Addr, &'static str> {
+    let can_send = |it: &Ipv4Addr| !(it.is_multicast() || it.is_broadcast() || it.is_unspecified());
+    text.parse().ok().filter(can_send).ok_or("use one sender's own IPv4 address")
 }
 
 fn parse_vni(text: &str) -> Result<Vni, &'static str> {
@@ -83,7 +88,13 @@ pub fn main(args: Args) -> Result<()> {
     // Untyped, so that the fields of a newer release reach a script.
     let answer: Value = if vpc.is_none() && !args.names_controller.0 {
         let query = GatewayQuery { source, group, port, vni, receiver };
-        args.gateway.client()?.call(&Request::Explain(query))?
+        let answer = args.gateway.client().and_then(|it| Ok(it.call(&Request::Explain(query))?));
+        answer.map_err(|error| match error.downcast_ref() {
+            None | Some(ClientError::Unreachable { .. }) if args.remote.has_controller() => {
+                anyhow!("{error:#}; to ask the controller instead, give --vpc")
+            }
+            _ => error,
+        })?
     } else if port.is_none() && vni.is_none() {
         args.remote.client()?.explain_as(&ControllerQuery { source, group, vpc, receiver })?
     } else {

@@ -213,6 +213,13 @@ impl Finding {
         Self { name, gateway: None, detail: detail.into(), remedy }
     }
 
+    /// For a `receiver` that is in no VPC's `vteps`, which may be the question's fault.
+    pub fn stray_receiver(detail: String) -> Self {
+        let mut fault = Self::new(DropReason::UnknownVtep, detail);
+        fault.remedy += " If this is its address inside the VPC, ask with the underlay's instead.";
+        fault
+    }
+
     pub fn at(self, gateway: &str) -> Self {
         Self { gateway: Some(gateway.into()), ..self }
     }
@@ -246,7 +253,9 @@ impl Cause for DropReason {
             Self::UnknownVni => "Attach the host with its VPC's VNI, to that VPC's gateway.",
             Self::UnknownVtep => "Add the host's underlay address to the VPC's `vteps`.",
             Self::NoRequest => "Add one with `fanwire request add`.",
-            Self::RateLimit => "Send less, or raise the request's `rate-limit`.",
+            Self::RateLimit => {
+                "Send less, or raise the request's `rate-limit`, or its `burst` if the sender is within the rate."
+            }
             Self::VpcRateLimit => "Send less, or have an admin raise the VPC's `rate-limit`.",
             Self::UnresolvedNextHop => {
                 "Check that it is up and answers ARP. If it lies outside the underlay's subnets, \
@@ -256,7 +265,9 @@ impl Cause for DropReason {
                 "Raise the TTL at the sender, where 1 is the default, or set `ttl: preserve` on \
                  the sender's port."
             }
-            Self::SourceCheck => "List the sender under the port's `sources`.",
+            Self::SourceCheck => {
+                "Add the sender to the port's `sources`. They replace its subnets, so list those too."
+            }
             Self::TooBig => "Send shorter packets, allow fragmenting them, or raise the `mtu`.",
             _ => self.help(),
         }

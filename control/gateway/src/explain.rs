@@ -93,7 +93,12 @@ impl Reading {
         Self { lookup, traffic, time: Instant::now() }
     }
 
-    fn explain(&self, Control { router, workers, .. }: &Control, drops: &[RecentDrop], earlier_refusals: &Refusals) -> Hop {
+    fn explain(
+        &self,
+        Control { router, workers, .. }: &Control,
+        drops: &[RecentDrop],
+        earlier_refusals: &Refusals,
+    ) -> Hop {
         let now = Instant::now();
         let evidence = Evidence {
             now,

@@ -12,11 +12,11 @@ use fanwire_lab::stream::SendOptions;
 use fanwire_packet::DropReason;
 use serde_json::Value;
 
-use super::{expect, stream_from, wait_for_output};
+use super::{assert_lacks, expect, stream_from, wait_for_output};
 use crate::bier::STATIC_TABLES;
 use crate::region::run;
 use crate::support::{
-    FANWIRE, GROUP, Outcome, Pair, join_across, start_fabric, wait_for_deliveries,
+    FANWIRE, GROUP, Outcome, Pair, assert_contains, join_across, start_fabric, wait_for_deliveries,
 };
 
 const SENDER: &str = "198.18.1.2";
@@ -63,6 +63,11 @@ fn no_listener_is_named() -> Result<()> {
     ask("239.1.1.1 --port wan")?.assert_failure(1, &["no port named \"wan\""]);
     ask("239.1.1.1 --receiver north")?.assert_failure(1, &["\"north\" is no router"]);
     ask("198.18.2.2")?.assert_failure(2, &["224.0.0.0/4"]);
+    assert_contains(&ask("232.1.1.1")?.success(), &["only if it names the source"]);
+    for source in ["239.1.1.1", "0.0.0.0", "any"] {
+        let outcome = run(west, &format!("explain --source {source} --group {GROUP}"))?;
+        outcome.assert_failure(2, &["sender's own IPv4 address"]);
+    }
     Ok(())
 }
 
@@ -94,6 +99,21 @@ fn a_source_outside_the_subnet_is_named() -> Result<()> {
     let rest = ["outside the sources of port lan: 198.18.1.0/24", "as source_check on port lan"];
     expect(&lab, lab.gateway("west").node(), "198.51.100.3", "source_check at west", &rest)
         .map(drop)
+}
+
+#[test]
+fn a_stream_that_is_dropped_is_not_called_unseen_and_is_pointed_out_under_another_source()
+-> Result<()> {
+    let lab = Pair { bier: "membership: {joins: on-query}", ..Pair::DEFAULT }.start()?;
+    let (west, _viewer) = (lab.gateway("west").node(), lab.host("viewer").join(GROUP)?);
+    let note = ["Note Packets to this group have come from 198.18.1.2."];
+    let dropped = stream_from(lab.host("sender"), "--ttl 1")?;
+    assert_lacks(&expect(&lab, west, SENDER, "ttl_expired at west", &[])?, &["not_seen", "Note"]);
+    expect(&lab, west, "198.18.1.99", "not_seen at west", &note)?;
+
+    drop(dropped);
+    let _stream = stream_from(lab.host("second"), "")?;
+    expect(&lab, west, "198.18.1.99", "", &["have come from 198.18.1.2, 198.18.1.3."]).map(drop)
 }
 
 #[test]

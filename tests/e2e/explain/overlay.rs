@@ -38,8 +38,17 @@ fn no_request_and_then_no_listener_are_named_until_the_stream_arrives() -> Resul
     let on_gateway = format!("{SENDER} --vni 101 --receiver blue");
     expect(&lab, mgw, &on_gateway, "no_request at mgw", &["as no_listeners on port uplink, now"])?;
 
+    let forgot_vpc = run(admin(&lab), &format!("explain --source {SENDER} --group {GROUP}"))?;
+    forgot_vpc.assert_failure(1, &["give --vpc"]);
+
+    let other =
+        format!("request add other --source 198.18.1.9 --group {GROUP} --from red --to blue");
+    run(admin(&lab), &other)?.success();
+    expect(&lab, admin(&lab), TO_BLUE, "no_request", &["acme/other has the group, but for other"])?;
+
     add_request(&lab, "feed --from red --to blue")?;
-    expect(&lab, admin(&lab), TO_BLUE, "no_listeners at mgw", &["No VTEP in VPC blue"])?;
+    let rest = ["No VTEP in VPC blue", "only from its `vteps`: 198.51.100.144/28"];
+    expect(&lab, admin(&lab), TO_BLUE, "no_listeners at mgw", &rest)?;
 
     let _listener = lab.listen("blue2", GROUP)?;
     let hops = [
@@ -84,7 +93,27 @@ fn a_vtep_outside_vteps_is_named_whether_it_sends_or_listens() -> Result<()> {
     change_vpc(&lab, "red", "vteps", json!("198.51.100.128/28"))?;
     change_vpc(&lab, "blue", "vteps", json!("198.51.100.145/32"))?;
     let question = format!("{FROM_RED} --receiver 198.51.100.146");
-    expect(&lab, admin(&lab), &question, "unknown_vtep", &["198.51.100.146 is outside"]).map(drop)
+    expect(
+        &lab,
+        admin(&lab),
+        &question,
+        "unknown_vtep",
+        &["198.51.100.146 is outside", "inside the VPC"],
+    )
+    .map(drop)
+}
+
+#[test]
+fn a_fault_that_is_mended_gives_way_at_once_to_the_next() -> Result<()> {
+    let lab = start("")?;
+    change_vpc(&lab, "red", "vteps", json!("198.51.100.130/32"))?;
+    let _stream = stream_from(lab.host("red1"), "")?;
+    expect(&lab, admin(&lab), FROM_RED, "unknown_vtep at mgw", &[])?;
+    change_vpc(&lab, "red", "vteps", json!("198.51.100.128/28"))?;
+    // The first drop is still remembered, and no entry counts the flow.
+    let rest = ["as no_listeners on port uplink, now", "as unknown_vtep on port uplink, the last"];
+    assert_lacks(&expect(&lab, admin(&lab), FROM_RED, "", &rest)?, &["unknown_vtep at"]);
+    Ok(())
 }
 
 #[test]
@@ -152,7 +181,11 @@ fn a_tenant_sees_its_own_paths_across_regions_and_a_withdrawn_grant() -> Result<
     assert_lacks(&seen, &["acme", "prices", "vpc2", "xgw2", "Within", "198.51.100.130", "VNI"]);
 
     change_vpc(&lab, "vpc1", "export-to", json!([]))?;
-    let seen = ask(&globex, "grant_withdrawn", &["globex/secret is disabled", "export-to"])?;
+    let seen = ask(
+        &globex,
+        "grant_withdrawn",
+        &["globex/secret is disabled: tenant globex may not", "export-to"],
+    )?;
     assert_lacks(&seen, &["mgw1", "Seen"]);
     ask(&acme, "no fault found", &across).map(drop)
 }

@@ -73,10 +73,15 @@ impl<'w> Case<'w> {
 
     /// The caller's that name the flow, from any VPC.
     fn requests(&self) -> impl Iterator<Item = &'w Request> + use<'w> {
-        let (ControllerQuery { source, group, .. }, tenant) = (self.query, self.tenant);
+        let source = self.query.source;
+        self.requests_for_group()
+            .filter(move |it| it.sources.is_empty() || it.sources.contains(&source))
+    }
+
+    fn requests_for_group(&self) -> impl Iterator<Item = &'w Request> + use<'w> {
+        let (group, tenant) = (&self.query.group, self.tenant);
         self.world.network().requests.iter().filter(move |request| {
             (tenant.is_none() || request.tenant.as_deref() == tenant)
-                && (request.sources.is_empty() || request.sources.contains(source))
                 && request.groups.iter().any(|range| (range.first..=range.last).contains(group))
         })
     }
@@ -158,7 +163,7 @@ impl<'w> Case<'w> {
                 to,
                 match to {
                     Some(_) => self.no_request(from, to),
-                    None => Finding::new(DropReason::UnknownVtep, outside),
+                    None => Finding::stray_receiver(outside),
                 },
             ));
         }
@@ -168,8 +173,19 @@ impl<'w> Case<'w> {
     fn no_request(&self, from: &Vpc, to: Option<&Vpc>) -> Finding {
         let ControllerQuery { source, group, .. } = self.query;
         let whose = self.tenant.map(|tenant| format!(" of {tenant}'s")).unwrap_or_default();
+        let near_miss = self.requests_for_group().find(|request| {
+            request.from == from.name
+                && to.is_none_or(|vpc| request.to.contains(&vpc.name))
+                && !request.sources.is_empty()
+                && !request.sources.contains(source)
+        });
         let (from, to) = (&from.name, to.map(|it| format!(" to {}", it.name)).unwrap_or_default());
-        let detail = format!("No request{whose} carries {group} from {source} out of {from}{to}.");
+        let mut detail =
+            format!("No request{whose} carries {group} from {source} out of {from}{to}.");
+        if let Some(request) = near_miss {
+            detail +=
+                &format!(" Request {} has the group, but for other sources.", request.label());
+        }
         Finding::new(DropReason::NoRequest, detail)
     }
 }

@@ -54,7 +54,9 @@ impl<'w> Way<'w> {
         request.to.iter().enumerate().filter_map(move |(index, target)| {
             let stops = match (&planned.status, planned.paths.get(index)) {
                 (Status::Disabled(reason), _) => {
-                    let detail = format!("Request {label} is disabled: {reason}.");
+                    // The reason begins by naming the request again.
+                    let cause = reason.split_once(": ").map_or(&**reason, |(_, cause)| cause);
+                    let detail = format!("Request {label} is disabled: {cause}.");
                     Err(Finding::new(Fault::GrantWithdrawn, detail))
                 }
                 (_, Some(path)) if !path.waiting_for.is_empty() => {

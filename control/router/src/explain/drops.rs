@@ -35,13 +35,18 @@ impl RecentDrop {
     pub(crate) fn is_recent(&self) -> bool {
         self.since_last < STILL_TELLS_FOR
     }
+}
 
-    /// It goes on; or it was the last thing to happen to the flow, and the tables cannot say
-    /// whether it would happen again.
-    pub(crate) fn is_current(&self, traffic: Traffic) -> bool {
-        self.new_packets > 0
-            || self.is_recent() && traffic.packets_per_second == 0 && !probe_decides(self.reason)
-    }
+/// Those of a flow's that go on. If the flow is silent, those that were the last to happen to it,
+/// where the tables cannot say whether they would happen again.
+pub(crate) fn current(
+    counted: &[RecentDrop],
+    traffic: Traffic,
+) -> impl Iterator<Item = &RecentDrop> {
+    let is_silent = traffic.packets_per_second == 0 && counted.iter().all(|it| it.new_packets == 0);
+    counted.iter().filter(move |it| {
+        it.new_packets > 0 || is_silent && it.is_recent() && !probe_decides(it.reason)
+    })
 }
 
 /// Whether the tables alone bring this about, whatever a packet's TTL, size, timing or VTEP.
@@ -73,7 +78,7 @@ pub(crate) fn reasons(
     traffic: Traffic,
     probed: &[(PortId, DropReason)],
 ) -> Vec<(PortId, DropReason)> {
-    let current = counted.iter().filter(|it| it.is_current(traffic)).map(|it| (it.port, it.reason));
+    let current = current(counted, traffic).map(|it| (it.port, it.reason));
     let mut reasons = Vec::<(PortId, DropReason)>::new();
     for found in current.chain(probed.iter().copied()) {
         if reasons.iter().all(|known| known.1 != found.1) {

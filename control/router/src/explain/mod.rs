@@ -8,7 +8,7 @@ use std::fmt;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use fanwire_api::explain::{self, GatewayQuery, Hop, Lookup};
+use fanwire_api::explain::{self, Finding, GatewayQuery, Hop, Lookup};
 use fanwire_packet::{Channel, DropReason, PortId, Scope};
 use fanwire_pipeline::{Flow, FlowKey, Traffic};
 
@@ -19,6 +19,7 @@ use crate::{ReadCounter, Router};
 pub(crate) const MAX_ROWS: usize = 64;
 /// The most members, or askers, of one branch.
 pub(crate) const MAX_NAMES: usize = 16;
+const SOURCE_SPECIFIC_OCTET: u8 = 232;
 
 /// By request, the packets that its rate limit has refused, if any.
 pub type Refusals = BTreeMap<String, u64>;
@@ -79,6 +80,15 @@ impl Pair {
 
     pub(crate) fn of(lookup: &Lookup) -> Option<Self> {
         Some(Self { source: lookup.source?, group: lookup.group? })
+    }
+
+    /// `nobody` is the sentence's subject, such as "No host on port lan".
+    pub(crate) fn unwanted_by(self, nobody: &str) -> Finding {
+        let mut detail = format!("{nobody} asks for {self}.");
+        if self.group.octets()[0] == SOURCE_SPECIFIC_OCTET {
+            detail += " In 232.0.0.0/8 a join counts only if it names the source.";
+        }
+        Finding::new(DropReason::NoListeners, detail)
     }
 
     pub(crate) fn channel(self) -> Channel {

@@ -67,7 +67,7 @@ impl Router {
             sent: sent
                 .filter_map(|it| Some((probe::read_vxlan(self.tables(), &it.1)?, it.0)))
                 .collect(),
-            current: counted.iter().filter(|it| it.is_current(traffic)).copied().collect(),
+            current: drops::current(&counted, traffic).copied().collect(),
             earlier_refusals: evidence.earlier_refusals,
         };
         // These befall one branch and not another, or are told better by the lack of a branch.
@@ -164,7 +164,7 @@ impl<'a> Case<'a> {
             }
         };
         let fault = match target {
-            Target::Members(vni) if copies.is_empty() => Some(self.no_member(vni)),
+            Target::Members(vni) if copies.is_empty() => Some(self.no_member_in_vteps(vni)),
             _ if !unresolved.is_empty() => {
                 let detail = format!("It has no MAC address for the next hop to {unresolved}.");
                 Some(Finding::new(DropReason::UnresolvedNextHop, detail))
@@ -218,7 +218,17 @@ impl<'a> Case<'a> {
         let (pair, vpc) = (self.pair, self.vpc_name(vni));
         let who =
             self.lookup.vtep.map_or("No VTEP".to_owned(), |vtep| format!("No host at {vtep}"));
-        Finding::new(DropReason::NoListeners, format!("{who} in VPC {vpc} asks for {pair}."))
+        pair.unwanted_by(&format!("{who} in VPC {vpc}"))
+    }
+
+    /// Only for a branch into the VPC, which the controller shows to no tenant but its owner.
+    fn no_member_in_vteps(&self, vni: Vni) -> Finding {
+        let mut fault = self.no_member(vni);
+        if let Some(served) = self.overlay.vteps.vpcs.get(&vni) {
+            fault.detail +=
+                &format!(" Joins count only from its `vteps`: {}.", vteps(&served.vpc.vteps));
+        }
+        fault
     }
 
     fn why_no_branch(&self) -> Finding {
@@ -238,14 +248,14 @@ impl<'a> Case<'a> {
         let vtep = self.lookup.vtep.filter(|_| self.lookup.target.is_none())?;
         let detail =
             format!("{vtep} is outside the `vteps` of every VPC that this gateway serves.");
-        Some(Finding::new(DropReason::UnknownVtep, detail))
+        Some(Finding::stray_receiver(detail))
     }
 
     fn describe(&self, port: PortId, reason: DropReason) -> Finding {
         let (vni, overlay) = (self.vni, self.overlay);
         let detail = match (reason, overlay.vteps.vpcs.get(&vni), overlay.routes.caps.get(&vni)) {
             (DropReason::UnknownVtep, Some(served), _) => {
-                let vteps = some_of(served.vpc.vteps.iter().map(ToString::to_string)).join(", ");
+                let vteps = vteps(&served.vpc.vteps);
                 format!("The sender's VTEP is outside the `vteps` of {}: {vteps}.", served.vpc.name)
             }
             (DropReason::VpcRateLimit, _, Some((cap, _))) => {
@@ -264,6 +274,13 @@ impl<'a> Case<'a> {
         let served = self.overlay.vteps.vpcs.get(&vni);
         served.map_or_else(|| format!("VNI {vni}"), |served| served.vpc.name.clone())
     }
+}
+
+fn vteps(prefixes: &[impl ToString]) -> String {
+    if prefixes.is_empty() {
+        return "none".into();
+    }
+    some_of(prefixes.iter().map(ToString::to_string)).join(", ")
 }
 
 fn rate(limit: RateLimit) -> String {

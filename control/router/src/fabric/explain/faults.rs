@@ -81,8 +81,7 @@ impl Case<'_> {
             None if self.is_ingress => "No router, and no host on another port,".to_owned(),
             None | Some(Receiver::Here) => "No host on this router's ports".to_owned(),
         };
-        faults
-            .push(Finding::new(DropReason::NoListeners, format!("{who} asks for {}.", self.pair)));
+        faults.push(self.pair.unwanted_by(&who));
         faults
     }
 

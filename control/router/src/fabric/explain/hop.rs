@@ -1,6 +1,9 @@
 //! Where a router sends a flow, and who has asked for it.
 
-use fanwire_api::explain::{self, Branch, Hop, RouterAnswer};
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use fanwire_api::explain::{self, Branch, Fault, Hop, RouterAnswer};
 use fanwire_isis::{EntryKind, NodeId, NodeView};
 use fanwire_packet::{BfrId, DropReason, PortId, Scope};
 use fanwire_pipeline::Recorder;
@@ -8,6 +11,7 @@ use fanwire_pipeline::Recorder;
 use super::{Case, Receiver};
 use crate::explain::{MAX_ROWS, drops, probe, some_of};
 use crate::fabric::access::Public;
+use crate::fabric::in_group;
 
 impl Case<'_> {
     pub(super) fn hop(&self, traffic: explain::Traffic) -> Hop {
@@ -34,6 +38,10 @@ impl Case<'_> {
         if !in_transit && !is_stopped && !self.is_served(&probed) {
             faults.extend(self.why_unwanted());
         }
+        // Packets that are dropped raise no query, but they have been seen.
+        let is_dropped = drops::current(&counted, traffic).next().is_some();
+        faults.retain(|it| !(is_dropped && it.is(Fault::NotSeen)));
+        let is_unseen = traffic.packets == 0 && counted.is_empty();
         let mut routers = self.routers();
         let more_routers = routers.len().saturating_sub(MAX_ROWS);
         routers.truncate(MAX_ROWS);
@@ -50,9 +58,25 @@ impl Case<'_> {
             more_routers,
             drops: router.drop_rows(&counted, self.evidence),
             faults,
-            note: in_transit.then(|| note.into()),
+            note: match in_transit {
+                true => Some(note.into()),
+                false => is_unseen.then(|| self.other_senders()).flatten(),
+            },
             ..Hop::default()
         }
+    }
+
+    /// A host with several addresses may not send from the one that its user expects.
+    fn other_senders(&self) -> Option<String> {
+        let active = in_group(&self.router.fabric.sources.active, self.pair.group.into());
+        let dropped = self.evidence.drops.iter();
+        let dropped =
+            dropped.filter(|it| it.vni.is_none() && it.group == self.pair.group && it.is_recent());
+        let mut senders = BTreeSet::from_iter(active.filter_map(|(channel, _)| channel.source));
+        senders.extend(dropped.map(|it| IpAddr::from(it.source)));
+        senders.remove(&self.pair.source.into());
+        let senders = some_of(senders.iter().map(ToString::to_string)).join(", ");
+        (!senders.is_empty()).then(|| format!("Packets to this group have come from {senders}."))
     }
 
     /// Whether the question, on a core port, is about listeners that are not here.
