@@ -12,7 +12,7 @@ use super::entries::Target;
 use super::lookups::MAX_COUNTED;
 use super::routes::Installed;
 use crate::Router;
-use crate::explain::{Evidence, MAX_NAMES, Pair, RecentDrop, drops, probe, some_of};
+use crate::explain::{Evidence, MAX_NAMES, Pair, RecentDrop, Refusals, drops, probe, some_of};
 
 /// One look-up, with what it has gathered.
 struct Case<'a> {
@@ -28,9 +28,19 @@ struct Case<'a> {
     sent: BTreeMap<(Ipv4Addr, Vni), PortId>,
     /// Those of the counted drops that still tell.
     current: Vec<RecentDrop>,
+    earlier_refusals: &'a Refusals,
 }
 
 impl Router {
+    pub fn refusals(&self) -> Refusals {
+        let routes = self.overlay.iter().flat_map(|overlay| &overlay.routes.by_request);
+        let counts = routes.filter_map(|(request, installed)| {
+            let refused = installed.bucket.as_ref()?.refused_packets();
+            (refused > 0).then(|| (request.clone(), refused))
+        });
+        counts.collect()
+    }
+
     pub(crate) fn explain_in_overlay(
         &self,
         lookup: &Lookup,
@@ -57,7 +67,8 @@ impl Router {
             sent: sent
                 .filter_map(|it| Some((probe::read_vxlan(self.tables(), &it.1)?, it.0)))
                 .collect(),
-            current: counted.iter().filter(|it| it.is_current(traffic)).copied().collect(),
+            current: drops::current(&counted, traffic).copied().collect(),
+            earlier_refusals: evidence.earlier_refusals,
         };
         // These befall one branch and not another, or are told better by the lack of a branch.
         let of_branches = [
@@ -153,7 +164,7 @@ impl<'a> Case<'a> {
             }
         };
         let fault = match target {
-            Target::Members(vni) if copies.is_empty() => Some(self.no_member(vni)),
+            Target::Members(vni) if copies.is_empty() => Some(self.no_member_in_vteps(vni)),
             _ if !unresolved.is_empty() => {
                 let detail = format!("It has no MAC address for the next hop to {unresolved}.");
                 Some(Finding::new(DropReason::UnresolvedNextHop, detail))
@@ -181,9 +192,13 @@ impl<'a> Case<'a> {
 
     /// A branch loses packets only if every one of its requests has refused some.
     fn over_limit(&self, requests: &[&Installed]) -> Option<Finding> {
-        self.current.iter().find(|it| it.reason == DropReason::RateLimit)?;
+        let dropped = self.current.iter().find(|it| it.reason == DropReason::RateLimit)?;
         let limits = requests.iter().map(|it| {
-            let has_refused = it.bucket.as_ref()?.refused_packets() > 0;
+            let refused = it.bucket.as_ref()?.refused_packets();
+            // While the drops go on, a limit whose count stands still is not their cause.
+            let is_idle = dropped.new_packets > 0
+                && self.earlier_refusals.get(&it.route.request) == Some(&refused);
+            let has_refused = refused > 0 && !is_idle;
             let limit = it.route.rate_limit.filter(|_| has_refused)?;
             Some(format!("{} allows {}", it.route.request, rate(limit)))
         });
@@ -203,7 +218,17 @@ impl<'a> Case<'a> {
         let (pair, vpc) = (self.pair, self.vpc_name(vni));
         let who =
             self.lookup.vtep.map_or("No VTEP".to_owned(), |vtep| format!("No host at {vtep}"));
-        Finding::new(DropReason::NoListeners, format!("{who} in VPC {vpc} asks for {pair}."))
+        pair.unwanted_by(&format!("{who} in VPC {vpc}"))
+    }
+
+    /// Only for a branch into the VPC, which the controller shows to no tenant but its owner.
+    fn no_member_in_vteps(&self, vni: Vni) -> Finding {
+        let mut fault = self.no_member(vni);
+        if let Some(served) = self.overlay.vteps.vpcs.get(&vni) {
+            fault.detail +=
+                &format!(" Joins count only from its `vteps`: {}.", vteps(&served.vpc.vteps));
+        }
+        fault
     }
 
     fn why_no_branch(&self) -> Finding {
@@ -223,14 +248,14 @@ impl<'a> Case<'a> {
         let vtep = self.lookup.vtep.filter(|_| self.lookup.target.is_none())?;
         let detail =
             format!("{vtep} is outside the `vteps` of every VPC that this gateway serves.");
-        Some(Finding::new(DropReason::UnknownVtep, detail))
+        Some(Finding::stray_receiver(detail))
     }
 
     fn describe(&self, port: PortId, reason: DropReason) -> Finding {
         let (vni, overlay) = (self.vni, self.overlay);
         let detail = match (reason, overlay.vteps.vpcs.get(&vni), overlay.routes.caps.get(&vni)) {
             (DropReason::UnknownVtep, Some(served), _) => {
-                let vteps = some_of(served.vpc.vteps.iter().map(ToString::to_string)).join(", ");
+                let vteps = vteps(&served.vpc.vteps);
                 format!("The sender's VTEP is outside the `vteps` of {}: {vteps}.", served.vpc.name)
             }
             (DropReason::VpcRateLimit, _, Some((cap, _))) => {
@@ -249,6 +274,13 @@ impl<'a> Case<'a> {
         let served = self.overlay.vteps.vpcs.get(&vni);
         served.map_or_else(|| format!("VNI {vni}"), |served| served.vpc.name.clone())
     }
+}
+
+fn vteps(prefixes: &[impl ToString]) -> String {
+    if prefixes.is_empty() {
+        return "none".into();
+    }
+    some_of(prefixes.iter().map(ToString::to_string)).join(", ")
 }
 
 fn rate(limit: RateLimit) -> String {
