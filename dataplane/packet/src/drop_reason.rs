@@ -39,7 +39,7 @@ drop_reasons! {
     Unicast, "unicast", "Unicast or broadcast other than a ping to this port.";
     LinkLocalGroup, "link_local_group", "Groups in 224.0.0.0/24 are never routed.";
     TtlExpired, "ttl_expired", "The TTL was 1, every socket's default, or 0. Raise it at the sender, or set `ttl: preserve` on the sender's port.";
-    SourceCheck, "source_check", "The sender is outside the port's subnets. List it under the port's `sources`.";
+    SourceCheck, "source_check", "The sender is outside the port's subnets. List it under the port's `sources`, beside those subnets.";
     NoListeners, "no_listeners", "Nobody has joined the group, or nobody wants this source.";
     TooBig, "too_big", "The packet exceeds the BIER domain's or the outgoing port's MTU and may not be fragmented. Raise the `mtu`.";
     SourceLimit, "source_limit", "The port already has `limits.sources` active sources.";
