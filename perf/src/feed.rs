@@ -13,6 +13,7 @@ use crate::case::{GROUP, SOURCE, Scenario, after};
 pub(crate) const BITSTRINGS: u32 = 64;
 /// Few flows are repeated up to this, so that reading the order costs what it does for many.
 const SHORTEST_ORDER: u32 = 100_000;
+const PREBUILT_FRAMES: usize = 8;
 const IP_AND_UDP: usize = ipv4::HEADER_LEN + udp::HEADER_LEN;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,6 +130,8 @@ pub(crate) struct Feed {
     position: usize,
     /// Of the next packet.
     pub id: u16,
+    /// If there are any, they are sent in turn in place of the template.
+    prebuilt: Vec<u8>,
 }
 
 impl Feed {
@@ -141,6 +144,16 @@ impl Feed {
             order: order.into(),
             position: 0,
             id: 0,
+            prebuilt: Vec::new(),
+        }
+    }
+
+    /// For one flow. Its frames then cost a copy each, and take a few identifications in turn.
+    pub(crate) fn repeat_prebuilt_frames(&mut self) {
+        let length = self.template.frame.len();
+        self.prebuilt = vec![0; PREBUILT_FRAMES * length];
+        for (id, frame) in (0..).zip(self.prebuilt.chunks_exact_mut(length)) {
+            self.template.write(frame, Packet { flow: 0, id });
         }
     }
 
@@ -156,6 +169,17 @@ impl Feed {
 
     #[inline]
     pub(crate) fn fill(&mut self, burst: &mut [Mbuf]) {
+        if !self.prebuilt.is_empty() {
+            for part in burst.chunks_mut(PREBUILT_FRAMES) {
+                let frames = self.prebuilt.chunks_exact(self.template.frame.len());
+                for (mbuf, frame) in part.iter_mut().zip(frames) {
+                    if let Some(buffer) = mbuf.resize(frame.len()) {
+                        copy_bytes(buffer, frame);
+                    }
+                }
+            }
+            return;
+        }
         let (mut position, mut id) = (self.position, self.id);
         for mbuf in burst {
             position = if position + 1 < self.order.len() { position + 1 } else { 0 };

@@ -4,7 +4,6 @@
 mod bare_loop;
 mod case;
 pub mod chart;
-mod control;
 mod feed;
 pub mod latency;
 mod null_ports;

@@ -92,7 +92,8 @@ impl Rig {
         workload: Workload,
         effort: Effort,
     ) -> Result<Forwarding, Error> {
-        let (ports, mut contender) = (&mut *lock(&self.0), Contender::new(workload)?);
+        let (ports, mut contender) =
+            (&mut *lock(&self.0), Contender::with_lightest_feed(workload)?);
         let (mut ours, mut copied, mut shared) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..effort.slices {
             ours.push(contender.run_workers(ports, effort.slice)?);

@@ -1,5 +1,6 @@
 //! One slice of time on the null ports, for the workers or for the bare loop.
 
+use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ pub(crate) const WARM_UP: Duration = Duration::from_millis(10);
 /// For workers that have sent nothing by the end of their slice.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
+const SAMPLES_PER_RECEIVER: usize = 32;
+
 /// A workload that is ready to run, and what its slices have shown besides their rates.
 pub(crate) struct Contender {
     pub workload: Workload,
@@ -30,6 +33,7 @@ pub(crate) struct Contender {
     pub feed: Feed,
     pub burst_times: Histogram<u64>,
     frames_checked: usize,
+    receivers_seen: BTreeSet<u16>,
 }
 
 impl Contender {
@@ -37,10 +41,27 @@ impl Contender {
         Self::with_tables(workload, workload.router(Instant::now())?.tables().clone())
     }
 
+    /// For a race against the bare loop, whose ratio any work of the feed's would draw towards 1.
+    pub(crate) fn with_lightest_feed(workload: Workload) -> Result<Self, Error> {
+        let mut contender = Self::new(workload)?;
+        if workload.flows == 1 {
+            contender.feed.repeat_prebuilt_frames();
+        }
+        Ok(contender)
+    }
+
     pub(crate) fn with_tables(workload: Workload, tables: Tables) -> Result<Self, Error> {
         let scenario = workload.scenario()?;
         let feed = Feed::new(&workload, &*scenario);
-        Ok(Self { workload, scenario, tables, feed, burst_times: histogram(), frames_checked: 0 })
+        Ok(Self {
+            workload,
+            scenario,
+            tables,
+            feed,
+            burst_times: histogram(),
+            frames_checked: 0,
+            receivers_seen: BTreeSet::new(),
+        })
     }
 
     /// Returns copies a second.
@@ -153,13 +174,19 @@ impl Contender {
 
     pub(crate) fn check_output(&mut self, frames: &[Vec<u8>]) -> Result<(), Error> {
         self.frames_checked += self.workload.check_output(&*self.scenario, frames)?;
+        let receivers = frames.iter().filter_map(|frame| self.scenario.identify(frame));
+        self.receivers_seen.extend(receivers.map(|(receiver, _)| receiver));
         Ok(())
     }
 
-    /// Fails if there were none.
+    /// Fails if there were none, or if they went to too few receivers for chance to explain.
     pub(crate) fn frames_checked(&self) -> Result<usize, Error> {
+        let (seen, all) = (self.receivers_seen.len(), usize::from(self.workload.case.fan_out));
         match self.frames_checked {
             0 => Err(self.workload.wrong("no frame came out".into())),
+            checked if seen < all.min(checked / SAMPLES_PER_RECEIVER) => {
+                Err(self.workload.wrong(format!("only {seen} of {all} receivers got copies")))
+            }
             checked => Ok(checked),
         }
     }
@@ -172,5 +199,21 @@ impl Contender {
 
     pub(crate) fn traffic(&self, workers: &Workers) -> impl Iterator<Item = PortTraffic> {
         self.tables.ports.iter().map(|(id, _)| workers.port_traffic(id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Case, Role};
+
+    #[test]
+    fn copies_that_all_go_to_one_receiver_are_refused() {
+        let mut contender = Contender::new(Case::new(Role::Egress, 2, 64).into()).unwrap();
+        let [first, second] = [1, 2].map(|n| contender.scenario.output(Packet::default(), n, 0));
+        contender.check_output(&vec![first; 2 * SAMPLES_PER_RECEIVER]).unwrap();
+        assert!(contender.frames_checked().is_err());
+        contender.check_output(&[second]).unwrap();
+        assert!(contender.frames_checked().is_ok());
     }
 }

@@ -1,20 +1,17 @@
-//! The control thread's loop: between the workers and the router.
+//! The control thread's loop: turns, messages and sleep.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Receiver;
 use fanwire_api::views;
-use fanwire_router::{Output, Router};
-use fanwire_workers::{Delivery, Hardware, Workers};
+use fanwire_router::Router;
+use fanwire_workers::{Hardware, Workers};
 
 use crate::message::Message;
 use crate::overlay::VtepWriter;
+use crate::turn;
 
-/// Of each kind, at a turn, so that a flood of one kind delays the others and the timers little.
-const DELIVERIES_PER_TURN: usize = 128;
-/// Workers do not say when they leave a snapshot, so while any is retired the thread looks again.
-const RECLAIM_EVERY: Duration = Duration::from_millis(5);
 const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Control<'h> {
@@ -59,36 +56,15 @@ impl Control<'_> {
             if had_deliveries {
                 self.workers.let_deliveries_gather();
             } else {
-                let reclaim = self.workers.has_retired_snapshots().then(|| now + RECLAIM_EVERY);
-                let due = [self.router.next_deadline(now), reclaim].into_iter().flatten();
-                thread::park_timeout(
-                    due.fold(next_housekeeping, Instant::min).saturating_duration_since(now),
-                );
+                let rest = turn::rest(&self.router, &self.workers, now);
+                thread::park_timeout(rest.min(next_housekeeping - now));
             }
         }
     }
 
     /// Returns whether the workers had handed over anything.
     pub(crate) fn turn(&mut self, now: Instant) -> bool {
-        let mut had_deliveries = false;
-        for delivery in self.workers.deliveries(DELIVERIES_PER_TURN) {
-            let Delivery { port, subject, frame } = &delivery;
-            if let Err(reason) = self.router.take_frame(now, *port, *subject, frame) {
-                self.workers.lose(&delivery, reason);
-            }
-            had_deliveries = true;
-        }
-        self.router.advance(now, &|counter| self.workers.flow_traffic(counter));
-        while let Some(output) = self.router.poll_output() {
-            match output {
-                Output::Send(port, frame) => self.workers.send(port, &frame),
-                Output::Drop(port, reason) => self.workers.count_drop(port, reason),
-                Output::Publish { tables, unnamed } => self.workers.publish(tables, unnamed),
-            }
-        }
-        for counter in self.workers.reclaim() {
-            self.router.reuse_counter(counter, self.workers.flow_traffic(counter));
-        }
+        let had_deliveries = turn::take(&mut self.router, &mut self.workers, now) > 0;
         if let Some(writer) = &self.vtep_writer {
             writer.offer(|| self.router.take_learnt_vteps());
         }

@@ -15,6 +15,7 @@ mod paths;
 mod reload;
 mod service;
 mod show;
+pub mod turn;
 
 use std::mem;
 use std::path::PathBuf;

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use arrayvec::ArrayVec;
 use fanwire_packet::RateLimit;
@@ -105,7 +105,7 @@ impl<'t> Lease<'t> {
             let cost = (self.spent + 0.5) as u64;
             let charge = |full_at: u64| Some(full_at.max(self.now).saturating_add(cost));
             // It cannot fail, since `charge` always has an answer.
-            let _ = self.bucket.full_at.fetch_update(Relaxed, Relaxed, charge);
+            let _ = self.bucket.full_at.fetch_update(Release, Relaxed, charge);
             self.bucket.admitted.fetch_add(take(&mut self.admitted), Relaxed);
         }
         if self.refused > 0 {

@@ -7,6 +7,8 @@ use crate::Error;
 
 /// Together they narrow the rate down to 1.6% or less.
 const BISECTIONS: usize = 6;
+/// One bad spell can fail all of a rate's trials, so the lowest that failed is tried again.
+const ROUNDS: usize = 3;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct NoLoss {
@@ -25,32 +27,41 @@ pub(super) fn no_loss(
     attempts: usize,
     mut trial: impl FnMut(f64) -> Result<Outcome, Error>,
 ) -> Result<Option<NoLoss>, Error> {
-    let mut best: Option<f64> = None;
+    // A trial that lost nothing but fell behind counts only if none kept up.
+    let (mut best, mut best_behind) = (None::<f64>, None);
     let mut limit_at = |rate| -> Result<Option<Limit>, Error> {
         let mut by_generator = 0;
         for _ in 0..attempts {
             let outcome = trial(rate)?;
-            best = best.into_iter().chain(outcome.packets_per_second).reduce(f64::max);
+            let record = if outcome.held_back_by.is_none() { &mut best } else { &mut best_behind };
+            *record = record.iter().copied().chain(outcome.packets_per_second).reduce(f64::max);
             let Some(limit) = outcome.held_back_by else { return Ok(None) };
             by_generator += usize::from(limit == Limit::Generator);
         }
         Ok(Some(if 2 * by_generator > attempts { Limit::Generator } else { Limit::Gateway }))
     };
     let (mut passed, mut failed) = (0.0, first_rate / f64::from(fan_out));
-    let mut limited_by = loop {
-        match limit_at(failed)? {
-            Some(limit) => break limit,
-            None => (passed, failed) = (failed, 2.0 * failed),
+    let mut limited_by = Limit::Gateway;
+    for round in 0..ROUNDS {
+        let passed_before = passed;
+        limited_by = loop {
+            match limit_at(failed)? {
+                Some(limit) => break limit,
+                None => (passed, failed) = (failed, 2.0 * failed),
+            }
+        };
+        if round > 0 && passed == passed_before {
+            break;
         }
-    };
-    for _ in 0..BISECTIONS {
-        let rate = f64::midpoint(passed, failed);
-        match limit_at(rate)? {
-            Some(limit) => (failed, limited_by) = (rate, limit),
-            None => passed = rate,
+        for _ in 0..BISECTIONS {
+            let rate = f64::midpoint(passed, failed);
+            match limit_at(rate)? {
+                Some(limit) => (failed, limited_by) = (rate, limit),
+                None => passed = rate,
+            }
         }
     }
-    Ok(best.map(f64::ceil).map(|packets_per_second| NoLoss {
+    Ok(best.or(best_behind).map(f64::ceil).map(|packets_per_second| NoLoss {
         packets_per_second,
         copies_per_second: packets_per_second * f64::from(fan_out),
         limited_by,
@@ -78,6 +89,18 @@ mod tests {
             assert!((0.97 * capacity..=capacity).contains(&found.packets_per_second), "{found:?}");
             assert_eq!(found.limited_by, limit);
         }
+    }
+
+    #[test]
+    fn one_bad_spell_does_not_end_it_and_a_trial_that_fell_behind_sets_no_record() {
+        let mut trials = 0;
+        let trial = |rate: f64| {
+            trials += 1;
+            let held_back_by = (rate > 1e6 || (2..5).contains(&trials)).then_some(Limit::Gateway);
+            Ok(Outcome { packets_per_second: Some(rate), held_back_by })
+        };
+        let found = no_loss(50e3, 1, 3, trial).unwrap().unwrap();
+        assert!((0.97e6..=1e6).contains(&found.packets_per_second), "{found:?}");
     }
 
     #[test]

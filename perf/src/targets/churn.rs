@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use fanwire_gateway::turn;
 use fanwire_packet::PortId;
 use fanwire_pipeline::BURST;
 use fanwire_router::Router;
@@ -16,7 +17,7 @@ use super::{Finding, Pair, Target};
 use crate::case::settle;
 use crate::null_ports::{NullPorts, lock};
 use crate::slices::{Contender, PATIENCE};
-use crate::{Effort, Error, Rig, Workload, control};
+use crate::{Effort, Error, Rig, Workload};
 
 /// They are skipped, since they would be counted among the copies.
 const SECONDS_OF_FIRST_QUERIES: usize = 10;
@@ -114,7 +115,7 @@ impl Membership {
             self.clock = clock + start.elapsed();
             match self.turn(workers) {
                 Ok(0) => {
-                    let rest = control::rest(&self.router, workers, clock + start.elapsed());
+                    let rest = turn::rest(&self.router, workers, clock + start.elapsed());
                     thread::park_timeout(rest.min(left));
                 }
                 Ok(_) => workers.let_deliveries_gather(),
@@ -128,7 +129,7 @@ impl Membership {
 
     /// Returns how many reports it took. Fails if a join among them has not been published.
     fn turn(&mut self, workers: &mut Workers) -> Result<usize, Error> {
-        let reports = control::turn(&mut self.router, workers, self.clock);
+        let reports = turn::take(&mut self.router, workers, self.clock);
         let handled = self.viewer.handled.fetch_add(reports, Relaxed) + reports;
         while self.joins < handled.div_ceil(2) {
             if !self.has_group(self.joins) {
@@ -143,7 +144,7 @@ impl Membership {
     }
 
     fn has_group(&self, n: usize) -> bool {
-        control::delivers(&self.router, self.workload.group(self.viewer.flow(n)), self.port)
+        super::delivers(&self.router, self.workload.group(self.viewer.flow(n)), self.port)
     }
 
     fn let_leaves_end(&mut self, workers: &mut Workers) -> Result<(), Error> {

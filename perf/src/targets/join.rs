@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use fanwire_gateway::turn;
 use fanwire_packet::PortId;
 use fanwire_pipeline::Subject;
 use fanwire_router::Router;
@@ -9,7 +10,7 @@ use fanwire_workers::Workers;
 
 use crate::case::report;
 use crate::null_ports::lock;
-use crate::{Case, Error, Rig, Role, Workload, control};
+use crate::{Case, Error, Rig, Role, Workload};
 
 /// Does all the work of a join, and nothing else.
 pub const COUNTED_FUNCTION: &str = "fanwire_perf::targets::join::publish_join";
@@ -30,10 +31,10 @@ impl Rig {
             let group = workload.group(random.u32(..groups));
             router.handle_frame(now, LISTENER, Subject::Igmp(None), &report(group, false, None));
             now += LONGER_THAN_A_LEAVE;
-            control::turn(&mut router, &mut workers, now);
-            let had_left = !control::delivers(&router, group, LISTENER);
+            turn::take(&mut router, &mut workers, now);
+            let had_left = !super::delivers(&router, group, LISTENER);
             publish_join(&mut router, &mut workers, now, &report(group, true, None));
-            if !had_left || !control::delivers(&router, group, LISTENER) {
+            if !had_left || !super::delivers(&router, group, LISTENER) {
                 return Err(workload.wrong(format!("a report for {group} had no effect")));
             }
             if workers.has_retired_snapshots() {
@@ -47,7 +48,7 @@ impl Rig {
 #[inline(never)]
 fn publish_join(router: &mut Router, workers: &mut Workers, now: Instant, report: &[u8]) {
     router.handle_frame(now, LISTENER, Subject::Igmp(None), report);
-    control::turn(router, workers, now);
+    turn::take(router, workers, now);
 }
 
 #[cfg(test)]

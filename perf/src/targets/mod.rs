@@ -7,6 +7,10 @@ mod memory;
 mod second_worker;
 mod viewer;
 
+use std::net::Ipv4Addr;
+
+use fanwire_packet::{Channel, PortId};
+use fanwire_router::Router;
 use serde::Serialize;
 
 pub use self::join::COUNTED_FUNCTION;
@@ -105,6 +109,12 @@ impl Finding {
             changes_per_second: None,
         }
     }
+}
+
+/// Whether the latest snapshot sends a group to a port.
+fn delivers(router: &Router, group: Ipv4Addr, port: PortId) -> bool {
+    let flow = router.tables().flows.get(&Channel::any_source(group).into());
+    flow.is_some_and(|flow| flow.receivers.ports().contains(&port))
 }
 
 #[cfg(test)]

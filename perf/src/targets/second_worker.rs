@@ -13,8 +13,8 @@ impl Rig {
     /// The rig has to be open for two workers.
     pub fn compare_gains(&self, case: Case, effort: Effort) -> Result<Finding, Error> {
         let (ports, time) = (&mut *lock(&self.0), effort.slice);
-        let mut one = Contender::new(case.into())?;
-        let mut two = Contender::new(Workload { workers: 2, ..case.into() })?;
+        let mut one = Contender::with_lightest_feed(case.into())?;
+        let mut two = Contender::with_lightest_feed(Workload { workers: 2, ..case.into() })?;
         let payloads = faster_way(&one, ports, effort)?;
         let mut pairs = Vec::new();
         for _ in 0..effort.slices {

@@ -1,20 +1,23 @@
-//! A turn of the control thread, with the steps and the constants of a gateway's.
+//! One turn of the control thread, between the workers and the router. The benchmark takes it too.
 
-use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use fanwire_packet::{Channel, PortId};
 use fanwire_router::{Output, Router};
-use fanwire_workers::Workers;
+use fanwire_workers::{Delivery, Workers};
 
+/// Of each kind, at a turn, so that a flood of one kind delays the others and the timers little.
 const DELIVERIES_PER_TURN: usize = 128;
+/// Workers do not say when they leave a snapshot, so while any is retired the thread looks again.
 const RECLAIM_EVERY: Duration = Duration::from_millis(5);
 
 /// Returns how many frames the workers had handed over.
-pub(crate) fn turn(router: &mut Router, workers: &mut Workers, now: Instant) -> usize {
+pub fn take(router: &mut Router, workers: &mut Workers, now: Instant) -> usize {
     let mut deliveries = 0;
     for delivery in workers.deliveries(DELIVERIES_PER_TURN) {
-        router.handle_frame(now, delivery.port, delivery.subject, &delivery.frame);
+        let Delivery { port, subject, frame } = &delivery;
+        if let Err(reason) = router.take_frame(now, *port, *subject, frame) {
+            workers.lose(&delivery, reason);
+        }
         deliveries += 1;
     }
     router.advance(now, &|counter| workers.flow_traffic(counter));
@@ -32,14 +35,8 @@ pub(crate) fn turn(router: &mut Router, workers: &mut Workers, now: Instant) -> 
 }
 
 /// How long the thread may sleep after a turn without deliveries.
-pub(crate) fn rest(router: &Router, workers: &Workers, now: Instant) -> Duration {
+pub fn rest(router: &Router, workers: &Workers, now: Instant) -> Duration {
     let reclaim = workers.has_retired_snapshots().then(|| now + RECLAIM_EVERY);
     let due = [router.next_deadline(now), reclaim].into_iter().flatten().min();
     due.map_or(Duration::MAX, |due| due.saturating_duration_since(now))
-}
-
-/// Whether the latest snapshot sends a group to a port.
-pub(crate) fn delivers(router: &Router, group: Ipv4Addr, port: PortId) -> bool {
-    let flow = router.tables().flows.get(&Channel::any_source(group).into());
-    flow.is_some_and(|flow| flow.receivers.ports().contains(&port))
 }
