@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     port: String,
     /// Only packets to this group, also inside BIER and VXLAN
-    #[arg(long, value_parser = group)]
+    #[arg(long, value_parser = crate::group::parse)]
     group: Option<Ipv4Addr>,
     /// Received frames, sent ones, or dropped ones with their reason
     #[arg(long, value_name = "WHICH,...", value_delimiter = ',', default_value = "in,out,drop", value_parser = directions())]
@@ -38,10 +38,6 @@ pub struct Args {
     write: PathBuf,
     #[command(flatten)]
     gateway: socket::Args,
-}
-
-fn group(text: &str) -> Result<Ipv4Addr, &'static str> {
-    text.parse().ok().filter(Ipv4Addr::is_multicast).ok_or("write a group, such as 239.1.1.1")
 }
 
 fn directions() -> impl TypedValueParser<Value = Direction> {

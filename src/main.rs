@@ -12,6 +12,7 @@ mod completions;
 mod controller;
 mod examples;
 mod explain;
+mod group;
 mod lab;
 mod logs;
 mod man;

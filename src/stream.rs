@@ -18,7 +18,7 @@ use crate::table::{self, optional};
 #[derive(clap::Args)]
 struct Common {
     /// The IPv4 multicast group
-    #[arg(long, value_parser = parse_group)]
+    #[arg(long, value_parser = crate::group::parse)]
     group: Ipv4Addr,
     /// The UDP port
     #[arg(long, default_value_t = stream::DEFAULT_PORT, value_parser = value_parser!(u16).range(1..))]
@@ -59,11 +59,6 @@ pub struct ReceiveArgs {
     /// Stop when nothing has arrived for this long
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
     timeout: Duration,
-}
-
-fn parse_group(text: &str) -> Result<Ipv4Addr, &'static str> {
-    let group = text.parse().ok().filter(Ipv4Addr::is_multicast);
-    group.ok_or("not an IPv4 multicast group; use one such as 239.1.1.1")
 }
 
 fn parse_source(text: &str) -> Result<Ipv4Addr, &'static str> {

@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", value_parser = parse_source)]
     source: Ipv4Addr,
     /// The group that it sends to
-    #[arg(long, value_name = "ADDRESS", value_parser = parse_group)]
+    #[arg(long, value_name = "ADDRESS", value_parser = crate::group::parse)]
     group: Ipv4Addr,
     /// The gateway's port by which the stream arrives [default: where it has been seen]
     #[arg(long, value_name = "NAME", conflicts_with = "vpc")]
@@ -45,10 +45,6 @@ pub struct Args {
     names_controller: NamesController,
     #[command(flatten)]
     remote: remote::Args,
-}
-
-pub fn parse_group(text: &str) -> Result<Ipv4Addr, &'static str> {
-    text.parse().ok().filter(Ipv4Addr::is_multicast).ok_or("use an address in 224.0.0.0/4")
 }
 
 fn parse_source(text: &str) -> Result<Ipv4Addr, &'static str> {

@@ -8,8 +8,8 @@ use fanwire_api::views::{Link, Router};
 use fanwire_api::{Request, Topic};
 
 use super::{dot, rows};
+use crate::output;
 use crate::table::{self, list, optional};
-use crate::{explain, output};
 
 #[derive(clap::Args)]
 #[group(id = "topology")]
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     dot: bool,
     /// With topology: mark this group's tree
-    #[arg(long, value_name = "ADDRESS", value_parser = explain::parse_group)]
+    #[arg(long, value_name = "ADDRESS", value_parser = crate::group::parse)]
     group: Option<Ipv4Addr>,
     /// With --group: only the tree of this sender
     #[arg(long, value_name = "ADDRESS", requires = "group")]

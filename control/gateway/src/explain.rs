@@ -15,13 +15,12 @@ use fanwire_workers::FlowDrops;
 use tokio::task;
 
 use crate::control::Control;
-use crate::message::ToControl;
+use crate::message::{STOPPING, ToControl};
 use crate::overlay::Status;
 use crate::service::Server;
 use crate::show::Rows;
 
 const INTERVAL: Duration = Duration::from_secs(1);
-const STOPPING: &str = "it is stopping";
 
 pub(crate) async fn answer(server: &Server, query: GatewayQuery) -> Result<Rows, String> {
     let (control, follower) = (server.control.clone(), server.follower.clone());
@@ -135,7 +134,26 @@ fn add_up(rows: Vec<FlowDrops>) -> Drops {
 fn since(earlier: &Drops, now: Drops) -> impl Iterator<Item = RecentDrop> {
     now.into_iter().map(|(key, row)| {
         let before = earlier.get(&key).map_or(0, |it| it.packets);
-        // A row that has been evicted meanwhile counts from zero.
-        RecentDrop { new_packets: row.packets.checked_sub(before).unwrap_or(row.packets), ..row }
+        // A row that has been evicted meanwhile counts from zero, and may be back where it was.
+        let added = row.packets.checked_sub(before);
+        let added = added.filter(|added| *added > 0 || row.since_last >= INTERVAL);
+        RecentDrop { new_packets: added.unwrap_or(row.packets), ..row }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_reads_the_same_is_current_if_its_last_drop_is() {
+        let reading = |since_last| {
+            let (source, group) = (Ipv4Addr::new(198, 18, 0, 1), Ipv4Addr::new(239, 1, 1, 1));
+            let (port, vni, reason) = (PortId(0), None, DropReason::TtlExpired);
+            add_up(vec![FlowDrops { port, vni, source, group, reason, packets: 3, since_last }])
+        };
+        let earlier = reading(Duration::ZERO);
+        let new = |age| since(&earlier, reading(age)).map(|it| it.new_packets).sum::<u64>();
+        assert_eq!([INTERVAL / 2, INTERVAL].map(new), [3, 0]);
+    }
 }

@@ -11,6 +11,9 @@ use crate::control::Control;
 use crate::kernel::KernelDrops;
 use crate::overlay::Status;
 
+/// Why the control thread gives no answer.
+pub(crate) const STOPPING: &str = "it is stopping";
+
 pub(crate) enum Message {
     /// `applied` is told once the workers have the new tables.
     Apply {

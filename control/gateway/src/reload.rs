@@ -10,6 +10,7 @@ use fanwire_config::{Changes, Gateway, KeyPath};
 use tokio::sync::{Mutex, watch};
 use tokio::task;
 
+use crate::message::STOPPING;
 use crate::metrics::{self, Listening};
 use crate::overlay::{self, Reread};
 use crate::service::Server;
@@ -108,7 +109,7 @@ impl Server {
             control.turn(now);
             Ok::<_, String>(())
         });
-        swapped.await.map_err(|_| "it is stopping")??;
+        swapped.await.map_err(|_| STOPPING)??;
         self.reloader.config.send_replace(Arc::new(new));
         Ok(keys)
     }

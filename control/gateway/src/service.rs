@@ -16,7 +16,7 @@ use tokio::task;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::kernel::Kernel;
-use crate::message::{Elsewhere, Message, ToControl};
+use crate::message::{Elsewhere, Message, STOPPING, ToControl};
 use crate::overlay::Follower;
 use crate::paths::ControlSocket;
 use crate::reload::Reloader;
@@ -151,7 +151,7 @@ impl Server {
     async fn show(&self, topic: Topic) -> Result<Rows, String> {
         let elsewhere = self.elsewhere().await;
         let rows = self.control.ask(move |control| control.show(topic, &elsewhere));
-        rows.await.map_err(|_| "it is stopping".into())
+        rows.await.map_err(|_| STOPPING.into())
     }
 
     async fn adopt(&self) -> Result<Rows, String> {

@@ -20,6 +20,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::page::Readings;
 use crate::Error;
+use crate::message::STOPPING;
 use crate::service::Server;
 
 const MAX_CONNECTIONS: usize = 16;
@@ -115,7 +116,7 @@ impl Server {
             Ok(it) => {
                 text(StatusCode::OK, it.page(&self.reloader.config(), self.reloader.tally()).text())
             }
-            Err(_) => text(StatusCode::SERVICE_UNAVAILABLE, "it is stopping\n".into()),
+            Err(_) => text(StatusCode::SERVICE_UNAVAILABLE, format!("{STOPPING}\n")),
         }
     }
 }

@@ -9,7 +9,7 @@ use fanwire_api::state::{DesiredState, MAX_ENTRIES, Revision, SyncRequest};
 use fanwire_api::views::Alarm;
 
 use super::files::StateDir;
-use crate::message::ToControl;
+use crate::message::{STOPPING, ToControl};
 
 pub(super) const REDIAL_AFTER: Duration = Duration::from_secs(1);
 
@@ -197,7 +197,7 @@ impl Follower {
         }
         let written = self.dir.write_state(&desired);
         if !self.control.apply(desired.state.clone()) {
-            return Err("the gateway is stopping".into());
+            return Err(STOPPING.into());
         }
         states.running = Some(desired);
         if lock(&self.status).running.replace(revision.clone()).as_ref() != Some(&revision) {
