@@ -107,16 +107,18 @@ impl Hop {
 
 impl Path {
     /// Names the first hop at fault. A silent sender comes last, so that a path can be checked
-    /// before anything is sent.
+    /// before anything is sent, and after it only a hop that was not examined.
     pub fn conclude(mut self) -> Self {
-        let is_sound = self.hops.iter().all(|hop| hop.first_fault().is_none());
+        let is_sound =
+            self.hops.iter().filter_map(Hop::first_fault).all(|it| it.is(Fault::NotExamined));
         if let Some(first) = self.hops.first_mut().filter(|_| is_sound)
             && first.traffic.is_some_and(|traffic| traffic.packets == 0)
         {
             let detail = "The tables would carry it, but no packet has matched them here.";
             first.faults.push(Finding::new(Fault::NotSeen, detail).at(&first.gateway));
         }
-        self.fault = self.hops.iter().find_map(Hop::first_fault).cloned();
+        let faults = self.hops.iter().filter_map(Hop::first_fault);
+        self.fault = faults.min_by_key(|fault| fault.is(Fault::NotExamined)).cloned();
         self
     }
 }
@@ -133,7 +135,7 @@ pub fn worst<'a>(
     mut ways: impl Iterator<Item = Option<&'a Finding>> + Clone,
 ) -> Option<&'a Finding> {
     let heeded = ways.clone().flatten().filter(|fault| !fault.is(DropReason::NoListeners));
-    let grave = heeded.min_by_key(|fault| fault.is(Fault::NotSeen));
+    let grave = heeded.min_by_key(|fault| (fault.is(Fault::NotExamined), fault.is(Fault::NotSeen)));
     let all_fail = ways.clone().all(|fault| fault.is_some());
     grave.or(ways.next().flatten().filter(|_| all_fail))
 }
@@ -311,6 +313,8 @@ faults! {
     GatewayBehind, "gateway_behind", "See `show alarms` on the gateway: restore its way to the controller or its token, or run `fanwire adopt`.";
     GatewayUnreachable, "gateway_unreachable", "Check that the gateway runs, and see its `show alarms`. If it runs, it forwards by its last state.";
     LostInUnderlay, "lost_in_underlay", "Check the underlay between the two: routes, MTU, and firewalls for the VXLAN port.";
+    NotExamined, "not_examined", "Ask again, about one receiver, or ask that gateway itself.";
+    Other, "other", "Ask an admin, who can see more.";
 }
 
 /// One look at one of a gateway's tables.
@@ -328,8 +332,13 @@ pub struct Lookup {
     /// Only the copies for this VPC, and within it for this VTEP.
     pub target: Option<Vni>,
     pub vtep: Option<Ipv4Addr>,
-    /// In the fabric, where the flow arrives, and the router or port that should get it.
+    /// Count the whole group under one entry, even if a request has given this source its own.
+    pub all_senders: bool,
+    /// Where the flow arrives.
     pub port: Option<String>,
+    /// The asker has named that port, so packets that arrive by others do not count.
+    pub only_port: bool,
+    /// In the fabric, the router or port that should get the flow.
     pub receiver: Option<String>,
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use fanwire_api::explain::{FlowDrop, Traffic};
+use fanwire_api::explain::{FlowDrop, Lookup, Traffic};
 use fanwire_packet::{DropReason, PortId, Vni};
 
 use super::{Evidence, MAX_ROWS, Pair};
@@ -64,6 +64,20 @@ fn probe_decides(reason: DropReason) -> bool {
     )
 }
 
+/// Whether this is counted on the port by which a copy was to leave, and not where it came in.
+pub(crate) fn is_counted_at_exit(reason: DropReason) -> bool {
+    use DropReason::*;
+    matches!(reason, NoBuffer | TxFull | WorkerBusy | LinkRefused)
+}
+
+/// Whether a flow's `too_big` befalls an exit that takes `bytes` of IP. The count names no exit, so
+/// this is known only of the narrowest, and of those that even the mean packet exceeds.
+pub(crate) fn is_too_narrow(bytes: u16, narrowest: u16, traffic: Traffic) -> bool {
+    let lately = (traffic.bits_per_second / 8).checked_div(traffic.packets_per_second);
+    let mean = lately.or(traffic.bytes.checked_div(traffic.packets));
+    bytes <= narrowest || mean > Some(bytes.into())
+}
+
 /// One flow's, the latest first.
 pub(crate) fn of_flow(drops: &[RecentDrop], vni: Option<Vni>, pair: Pair) -> Vec<RecentDrop> {
     let mut own =
@@ -77,11 +91,12 @@ pub(crate) fn reasons(
     counted: &[RecentDrop],
     traffic: Traffic,
     probed: &[(PortId, DropReason)],
+    matters: impl Fn(PortId, DropReason) -> bool,
 ) -> Vec<(PortId, DropReason)> {
     let current = current(counted, traffic).map(|it| (it.port, it.reason));
     let mut reasons = Vec::<(PortId, DropReason)>::new();
     for found in current.chain(probed.iter().copied()) {
-        if reasons.iter().all(|known| known.1 != found.1) {
+        if matters(found.0, found.1) && reasons.iter().all(|known| known.1 != found.1) {
             reasons.push(found);
         }
     }
@@ -89,6 +104,20 @@ pub(crate) fn reasons(
 }
 
 impl Router {
+    /// Those of one flow's that a look-up is about, the latest first.
+    pub(crate) fn drops_for(
+        &self,
+        lookup: &Lookup,
+        pair: Pair,
+        evidence: &Evidence,
+    ) -> Vec<RecentDrop> {
+        let mut own = of_flow(evidence.drops, lookup.vni, pair);
+        if let Some(port) = lookup.port.as_ref().filter(|_| lookup.only_port) {
+            own.retain(|it| is_counted_at_exit(it.reason) || self.port_name(it.port) == *port);
+        }
+        own
+    }
+
     pub(crate) fn drop_rows(&self, drops: &[RecentDrop], evidence: &Evidence) -> Vec<FlowDrop> {
         let rows = drops.iter().take(MAX_ROWS).map(|it| FlowDrop {
             port: self.port_name(it.port),

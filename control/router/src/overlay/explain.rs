@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use fanwire_api::explain::{Branch, Finding, Hop, Lookup, Member, Traffic};
-use fanwire_packet::{DropReason, PortId, RateLimit, Scope, Table, Vni};
+use fanwire_packet::{Channel, DropReason, PortId, RateLimit, Scope, Table, Vni};
 use fanwire_pipeline::Tunnel;
 
 use super::Overlay;
@@ -14,6 +14,9 @@ use super::routes::Installed;
 use crate::Router;
 use crate::explain::{Evidence, MAX_NAMES, Pair, RecentDrop, Refusals, drops, probe, some_of};
 
+/// What VXLAN adds to an IP packet, within the underlay's MTU.
+const VXLAN_BYTES: u16 = 50;
+
 /// One look-up, with what it has gathered.
 struct Case<'a> {
     router: &'a Router,
@@ -22,6 +25,7 @@ struct Case<'a> {
     table: Table,
     vni: Vni,
     pair: Pair,
+    traffic: Traffic,
     /// The entry's receivers.
     tunnels: &'a [Tunnel],
     /// The probe's copies, each with its port.
@@ -48,12 +52,32 @@ impl Router {
         traffic: Traffic,
         evidence: &Evidence,
     ) -> Option<Hop> {
+        let explain = |pair| self.explain_pair(lookup, (table, vni), pair, traffic, evidence);
+        let Some(installed) = self.requested(lookup) else { return explain(Pair::of(lookup)?) };
+        // A flow's drops may be of other requests' copies, and then the next flow tells more.
+        let mut hop = None;
+        for pair in self.most_telling(installed, lookup, table, evidence) {
+            if hop.insert(explain(pair)?).first_fault().is_some() {
+                break;
+            }
+        }
+        let is_partial = installed.route.channels.count() > MAX_COUNTED as u64;
+        let note = is_partial.then(|| format!("Only its first {MAX_COUNTED} flows are counted."));
+        Some(Hop { note, ..hop? })
+    }
+
+    fn explain_pair(
+        &self,
+        lookup: &Lookup,
+        (table, vni): (Table, Vni),
+        pair: Pair,
+        traffic: Traffic,
+        evidence: &Evidence,
+    ) -> Option<Hop> {
         let (overlay, scope) = (self.overlay.as_ref()?, Scope::overlay(table, vni));
-        let route = self.requested(lookup);
-        let pair = route.map_or(Pair::of(lookup), |it| self.most_telling(it, scope, evidence))?;
         let entry = self.entry(scope, pair);
         let probed = probe::from_underlay(self.tables(), (table, vni), entry, pair)?;
-        let mut counted = drops::of_flow(evidence.drops, Some(vni), pair);
+        let mut counted = self.drops_for(lookup, pair, evidence);
         counted.retain(|it| may_befall(table, it.reason));
         let sent = probed.sent.iter();
         let case = Case {
@@ -63,6 +87,7 @@ impl Router {
             table,
             vni,
             pair,
+            traffic,
             tunnels: entry.map_or(&[], |entry| entry.receivers.tunnels()),
             sent: sent
                 .filter_map(|it| Some((probe::read_vxlan(self.tables(), &it.1)?, it.0)))
@@ -76,24 +101,28 @@ impl Router {
             DropReason::NoRequest,
             DropReason::RateLimit,
             DropReason::UnresolvedNextHop,
+            DropReason::TooBig,
+            DropReason::TxFull,
+            DropReason::NoBuffer,
+            DropReason::LinkRefused,
         ];
-        let reasons = drops::reasons(&counted, traffic, &probed.drops).into_iter();
-        let reasons = reasons.filter(|(_, reason)| !of_branches.contains(reason));
+        // `worker_busy` is not among them, since it may also befall a packet as it arrives.
+        let matters = |_, reason| !of_branches.contains(&reason);
+        let reasons = drops::reasons(&counted, traffic, &probed.drops, matters).into_iter();
         let mut faults = Vec::from_iter(reasons.map(|(port, reason)| case.describe(port, reason)));
         let branches =
             Vec::from_iter(case.targets().into_iter().map(|(to, by)| case.branch(to, &by)));
         faults.extend(case.stray_receiver());
         faults.extend(branches.is_empty().then(|| case.why_no_branch()));
-        let is_partial = route.is_some_and(|route| route.channels.count() > MAX_COUNTED as u64);
+        let whole = self.merges_group(lookup, vni, pair).then(|| Channel::any_source(pair.group));
         Some(Hop {
             role: table.name().into(),
             vni: Some(vni),
-            entry: entry.map(|entry| entry.key.channel().to_string()),
+            entry: entry.map(|entry| whole.unwrap_or(entry.key.channel()).to_string()),
             traffic: Some(traffic),
             branches,
             drops: self.drop_rows(&counted, evidence),
             faults,
-            note: is_partial.then(|| format!("Only its first {MAX_COUNTED} flows are counted.")),
             ..Hop::default()
         })
     }
@@ -169,7 +198,10 @@ impl<'a> Case<'a> {
                 let detail = format!("It has no MAC address for the next hop to {unresolved}.");
                 Some(Finding::new(DropReason::UnresolvedNextHop, detail))
             }
-            _ => self.over_limit(requests).or_else(|| self.only_the_sender(target)),
+            _ => self
+                .lost_at_exit(&copies)
+                .or_else(|| self.over_limit(requests))
+                .or_else(|| self.only_the_sender(target)),
         };
         Branch {
             kind: kind.into(),
@@ -188,6 +220,22 @@ impl<'a> Case<'a> {
             self.overlay.vteps.interest.is_static(tunnel.vni, tunnel.address, source, group);
         let asked_by = if is_static { "members" } else { "IGMP" }.into();
         Member { vtep: tunnel.address, asked_by, resolved }
+    }
+
+    /// A counted drop that befalls the ports by which these copies leave.
+    fn lost_at_exit(&self, copies: &[&Tunnel]) -> Option<Finding> {
+        let bytes =
+            |port: &PortId| self.router.tables().ports[*port].mtu.saturating_sub(VXLAN_BYTES);
+        let narrowest = self.sent.values().map(bytes).min()?;
+        let exits = || copies.iter().filter_map(|it| self.sent.get(&(it.address, it.vni)));
+        let dropped = self.current.iter().find(|it| match it.reason {
+            DropReason::TooBig => {
+                exits().any(|port| drops::is_too_narrow(bytes(port), narrowest, self.traffic))
+            }
+            DropReason::WorkerBusy => false,
+            reason => drops::is_counted_at_exit(reason) && exits().any(|port| *port == it.port),
+        })?;
+        Some(self.describe(dropped.port, dropped.reason))
     }
 
     /// A branch loses packets only if every one of its requests has refused some.

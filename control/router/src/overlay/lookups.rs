@@ -7,10 +7,11 @@ use std::net::{IpAddr, Ipv4Addr};
 use fanwire_api::explain::{GatewayQuery, Lookup};
 use fanwire_api::state::{GatewayRole, Route};
 use fanwire_packet::{Channel, DropReason, Scope, Table, Vni};
-use fanwire_pipeline::{FlowKey, Traffic};
+use fanwire_pipeline::Traffic;
 
 use super::Overlay;
 use super::entries::Target;
+use super::routes::Installed;
 use crate::explain::{Evidence, Pair, RecentDrop};
 use crate::{ReadCounter, Router};
 
@@ -18,6 +19,8 @@ use crate::{ReadCounter, Router};
 const MAX_VNIS: usize = 8;
 /// The most of a request's flows that are counted, since the control thread does it.
 pub(super) const MAX_COUNTED: usize = 1024;
+/// The most of a request's dropped flows that are probed, for the same reason.
+const MAX_SUSPECTS: usize = 4;
 
 impl Overlay {
     pub(crate) fn knows(&self, pair: Pair, drops: &[RecentDrop]) -> bool {
@@ -66,7 +69,17 @@ impl Overlay {
             let receiver = query.receiver.as_ref().map(|it| self.find_receiver(it, vni, pair));
             let (target, vtep) = receiver.transpose()?.unwrap_or_default();
             let (source, group) = (Some(pair.source), Some(pair.group));
-            let whole = Lookup { source, group, vni: Some(vni), target, vtep, ..Lookup::default() };
+            let (port, only_port) = (query.port.clone(), query.port.is_some());
+            let whole = Lookup {
+                source,
+                group,
+                vni: Some(vni),
+                target,
+                vtep,
+                port,
+                only_port,
+                ..Lookup::default()
+            };
             let tables = self.tables_for(vni, target, pair).into_iter();
             lookups.extend(tables.map(|table| Lookup { table: Some(table), ..whole.clone() }));
         }
@@ -114,8 +127,22 @@ impl Overlay {
 }
 
 impl Router {
-    pub(super) fn requested(&self, lookup: &Lookup) -> Option<&Route> {
-        Some(&self.overlay.as_ref()?.routes.by_request.get(lookup.request.as_ref()?)?.route)
+    pub(super) fn requested(&self, lookup: &Lookup) -> Option<&Installed> {
+        Some(self.overlay.as_ref()?.routes.by_request.get(lookup.request.as_ref()?)?)
+    }
+
+    /// Whether a look-up takes all the entries of the flow's group for one.
+    pub(super) fn merges_group(&self, lookup: &Lookup, vni: Vni, pair: Pair) -> bool {
+        // Within the sender's VPC, a source that its members name has its entry for their sake.
+        let is_named = |overlay: &Overlay| {
+            lookup.target == Some(vni)
+                && overlay
+                    .vteps
+                    .interest
+                    .listed(vni, pair.group.into())
+                    .any(|it| it == pair.channel())
+        };
+        lookup.all_senders && !self.overlay.as_ref().is_some_and(is_named)
     }
 
     /// The entries that count a request's packets.
@@ -138,45 +165,61 @@ impl Router {
     ) -> Traffic {
         let scope = Scope::overlay(table, vni);
         let read = |channel| self.draft.flows.traffic(scope, channel, counters);
-        match self.requested(lookup) {
-            Some(route) => self.entries_of(route, scope).map(read).sum(),
-            None => {
-                let entry = Pair::of(lookup).and_then(|pair| self.entry(scope, pair));
+        match (self.requested(lookup), Pair::of(lookup)) {
+            (Some(installed), _) => self.entries_of(&installed.route, scope).map(read).sum(),
+            (None, Some(pair)) if self.merges_group(lookup, vni, pair) => {
+                let entries = self.draft.flows.channels_of(scope, pair.group.into());
+                entries.take(MAX_COUNTED).map(read).sum()
+            }
+            (None, pair) => {
+                let entry = pair.and_then(|pair| self.entry(scope, pair));
                 entry.map(|entry| read(entry.key.channel())).unwrap_or_default()
             }
         }
     }
 
-    /// Of a request's flows, the one that is being dropped most, or else the busiest that
-    /// goes anywhere.
+    /// Of a request's flows that go where the look-up asks about, those that are being dropped
+    /// most, and last the busiest. If none goes there, the first that the request itself names.
     pub(super) fn most_telling(
         &self,
-        route: &Route,
-        scope: Scope,
+        installed: &Installed,
+        lookup: &Lookup,
+        table: Table,
         evidence: &Evidence,
-    ) -> Option<Pair> {
-        let dropped = evidence.drops.iter().filter(|it| {
+    ) -> Vec<Pair> {
+        let (route, scope) = (&installed.route, Scope::overlay(table, installed.route.vni));
+        let targets = self.overlay.iter().flat_map(|overlay| overlay.targets(table, installed));
+        let targets = Vec::from_iter(
+            targets.filter(|it| lookup.target.is_none_or(|vni| *it == Target::Members(vni))),
+        );
+        let is_wanted = |pair: Pair| {
+            let tunnels = self.entry(scope, pair).map_or(&[][..], |it| it.receivers.tunnels());
+            targets.iter().any(|target| {
+                tunnels.iter().any(|tunnel| match *target {
+                    Target::Members(vni) => tunnel.vni == vni,
+                    Target::Gateway(address) => tunnel.address == address,
+                })
+            })
+        };
+        let mut dropped = Vec::from_iter(evidence.drops.iter().filter(|it| {
             it.vni == Some(route.vni)
                 && it.new_packets > 0
                 && it.reason != DropReason::NoListeners
                 && route.channels.contains(it.source, it.group)
-        });
-        if let Some(most) = dropped.max_by_key(|it| it.new_packets) {
-            return Some(most.pair());
-        }
-        let rank = |channel: &Channel| {
-            let entry = self.tables().flows.get(&FlowKey::new(scope, *channel));
-            let is_wanted = entry.is_some_and(|entry| !entry.receivers.is_empty());
-            Reverse((
-                is_wanted,
-                self.draft.flows.traffic(scope, *channel, evidence.counters).packets,
-            ))
-        };
-        let busiest = self.entries_of(route, scope).min_by_key(rank);
-        let Channel { group, source } = busiest.or_else(|| route.channels.iter().next())?;
-        match (source.unwrap_or(Pair::ANY_SENDER.into()), group) {
-            (IpAddr::V4(source), IpAddr::V4(group)) => Some(Pair { source, group }),
-            _ => None,
-        }
+        }));
+        dropped.sort_by_key(|it| Reverse(it.new_packets));
+        let suspects = dropped.iter().take(MAX_COUNTED).map(|it| it.pair());
+        let suspects = suspects.filter(|it| is_wanted(*it)).take(MAX_SUSPECTS);
+        let packets = |it| self.draft.flows.traffic(scope, it, evidence.counters).packets;
+        let wanted = self.entries_of(route, scope).filter(|it| pair_in(*it).is_some_and(is_wanted));
+        let busiest = wanted.min_by_key(|it| Reverse(packets(*it)));
+        suspects.chain(busiest.or_else(|| route.channels.iter().next()).and_then(pair_in)).collect()
+    }
+}
+
+fn pair_in(Channel { group, source }: Channel) -> Option<Pair> {
+    match (source.unwrap_or(Pair::ANY_SENDER.into()), group) {
+        (IpAddr::V4(source), IpAddr::V4(group)) => Some(Pair { source, group }),
+        _ => None,
     }
 }

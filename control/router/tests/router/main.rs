@@ -1,6 +1,7 @@
 //! Routers and their pipelines on a virtual clock.
 
 mod cloud;
+mod explain;
 mod membership;
 mod network;
 mod node;

@@ -3,7 +3,7 @@
 use fanwire_api::explain::{Fault, Finding};
 use fanwire_config::Role;
 use fanwire_isis::{AdjacencyState, EntryKind, NodeId};
-use fanwire_packet::{DropReason, PortId, Scope, bier};
+use fanwire_packet::{DropReason, PortId};
 
 use super::{Case, Receiver};
 use crate::explain::some_of;
@@ -147,26 +147,9 @@ impl Case<'_> {
         Finding::new(reason, detail)
     }
 
-    /// Of the ports that the entry sends by, with the longest packet that it takes.
+    /// Of the ports that lead to the receiver, with the longest packet that it takes.
     fn narrowest_exit(&self) -> Option<(PortId, u16)> {
-        let tables = self.router.tables();
-        let receivers = &self.router.entry(Scope::FABRIC, self.pair)?.receivers;
-        let access = receivers.ports().iter().filter(|port| **port != self.port);
-        let access = access.map(|port| (*port, tables.ports[*port].mtu));
-        let core = tables.bift.iter().filter(|_| self.is_ingress).flat_map(|bift| {
-            let settings = bift.settings();
-            let overhead = (bier::HEADER_LEN + settings.length.bytes()) as u16;
-            bift.entries().filter_map(move |entry| {
-                let (port, ..) = entry.next_hop?;
-                let is_used = receivers.routers().map(|id| settings.length.locate(id));
-                is_used
-                    .into_iter()
-                    .any(|(set, bit)| set == entry.set && entry.mask.contains(bit))
-                    .then(|| {
-                        (port, tables.ports[port].mtu.min(settings.mtu).saturating_sub(overhead))
-                    })
-            })
-        });
-        access.chain(core).min_by_key(|(_, bytes)| *bytes)
+        let exits = self.exits().into_iter().filter(|exit| exit.matters);
+        exits.map(|exit| (exit.port, exit.bytes)).min_by_key(|(_, bytes)| *bytes)
     }
 }

@@ -29,17 +29,20 @@ impl Case<'_> {
         };
         let in_transit = probed.is_none();
         let probed = probed.unwrap_or_default();
-        let counted = drops::of_flow(self.evidence.drops, None, pair);
-        let reasons = drops::reasons(&counted, traffic, &probed.drops).into_iter();
-        let reasons = reasons.filter(|(_, reason)| *reason != DropReason::NoListeners);
+        let counted = &self.counted;
+        let matters = |port, reason| {
+            reason != DropReason::NoListeners
+                && (in_transit || self.befalls_receiver(port, reason, traffic))
+        };
+        let reasons = drops::reasons(counted, traffic, &probed.drops, matters).into_iter();
         let mut faults = Vec::from_iter(reasons.map(|(port, reason)| self.describe(port, reason)));
-        let is_stopped = probed.drops.iter().any(|it| it.1 != DropReason::NoListeners);
+        let is_stopped = probed.drops.iter().any(|(port, reason)| matters(*port, *reason));
         faults.extend(self.lost_routers());
         if !in_transit && !is_stopped && !self.is_served(&probed) {
             faults.extend(self.why_unwanted());
         }
         // Packets that are dropped raise no query, but they have been seen.
-        let is_dropped = drops::current(&counted, traffic).next().is_some();
+        let is_dropped = drops::current(counted, traffic).next().is_some();
         faults.retain(|it| !(is_dropped && it.is(Fault::NotSeen)));
         let is_unseen = traffic.packets == 0 && counted.is_empty();
         let mut routers = self.routers();
@@ -56,7 +59,7 @@ impl Case<'_> {
             branches: probed.sent.iter().map(|(port, frame)| self.branch(*port, frame)).collect(),
             routers,
             more_routers,
-            drops: router.drop_rows(&counted, self.evidence),
+            drops: router.drop_rows(counted, self.evidence),
             faults,
             note: match in_transit {
                 true => Some(note.into()),

@@ -1,5 +1,6 @@
 //! `fanwire explain` on a router: where a flow arrives, and whom the question is about.
 
+mod exits;
 mod faults;
 mod hop;
 
@@ -7,7 +8,7 @@ use std::net::Ipv4Addr;
 
 use fanwire_api::explain::{self, GatewayQuery, Hop, Lookup};
 use fanwire_isis::{EntryKind, NodeId};
-use fanwire_packet::{BfrId, DropReason, PortId, Scope};
+use fanwire_packet::{BfrId, PortId, Scope};
 use fanwire_pipeline::Traffic;
 
 use super::topology::Graph;
@@ -34,6 +35,7 @@ struct Case<'a> {
     is_ingress: bool,
     graph: Option<Graph>,
     receiver: Option<Receiver>,
+    counted: Vec<RecentDrop>,
 }
 
 impl Router {
@@ -65,6 +67,7 @@ impl Router {
             source: Some(pair.source),
             group: Some(pair.group),
             port: query.port.clone().or_else(likely),
+            only_port: query.port.is_some(),
             receiver: query.receiver.clone(),
             ..Lookup::default()
         })
@@ -83,14 +86,14 @@ impl Router {
         let is_sent_elsewhere = graph.is_some_and(|graph| {
             graph.nodes.keys().any(|id| *id != graph.own && graph.says(*id, EntryKind::Query))
         });
-        // These are counted where a copy was to leave.
-        let at_exit = [DropReason::NoBuffer, DropReason::TxFull, DropReason::WorkerBusy];
         let mut dropped = drops::of_flow(drops, None, pair).into_iter();
         let allowing =
             access().find(|(_, it)| it.sources.iter().any(|it| it.contains(&pair.source)));
         let candidates = [
             self.fabric.sources.active.get(&pair.channel()).map(|source| source.port),
-            dropped.find(|it| it.is_recent() && !at_exit.contains(&it.reason)).map(|it| it.port),
+            dropped
+                .find(|it| it.is_recent() && !drops::is_counted_at_exit(it.reason))
+                .map(|it| it.port),
             self.access_port_with(pair.source),
             core.filter(|_| is_sent_elsewhere),
             allowing.map(|(id, _)| id),
@@ -160,6 +163,9 @@ impl Router {
         let graph = self.graph(pair);
         let receiver =
             lookup.receiver.as_ref().and_then(|it| self.find_receiver(it, graph.as_ref()));
-        Some(Case { router: self, evidence, pair, port, is_ingress, graph, receiver }.hop(traffic))
+        let counted = self.drops_for(lookup, pair, evidence);
+        let case =
+            Case { router: self, evidence, pair, port, is_ingress, graph, receiver, counted };
+        Some(case.hop(traffic))
     }
 }
