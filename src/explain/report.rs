@@ -1,5 +1,7 @@
 //! An explanation for people: the verdict first, and then each hop.
 
+use std::collections::BTreeSet;
+
 use fanwire_api::explain::{Branch, Explanation, Finding, FlowDrop, Hop, Path, RouterAnswer};
 
 use crate::table::harmless;
@@ -52,7 +54,11 @@ impl Report {
                 paths.iter().filter_map(|path| path.hops.first()?.packets_per_second()).max();
             let silence =
                 if rate == Some(0) { ", but no packet came in the last second" } else { "" };
-            return self.line(0, format!("{group} from {source}: no fault found{silence}"));
+            let hops = paths.iter().filter(|it| it.from.is_some()).flat_map(|path| &path.hops);
+            let unseen = hops.filter(|hop| hop.traffic.is_none() && hop.note.is_some());
+            let unseen = Vec::from_iter(BTreeSet::from_iter(unseen.map(|hop| hop.gateway.clone())));
+            let unseen = preceded("; not examined: ", &unseen);
+            return self.line(0, format!("{group} from {source}: no fault found{silence}{unseen}"));
         };
         let place = fault.gateway.as_ref().map(|it| format!(" at {it}")).unwrap_or_default();
         self.line(0, format!("{group} from {source}: {}{place}", fault.name));

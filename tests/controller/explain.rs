@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::{Controller, GATEWAYS, request, wait_for};
 
-fn explain(
+pub fn explain(
     client: &ControllerClient,
     vpc: Option<&str>,
     receiver: Option<&str>,
@@ -69,6 +69,8 @@ fn gateways_of_an_older_release_are_not_at_fault() {
     let hops = Vec::from_iter(explanation.paths.iter().flat_map(|path| &path.hops));
     assert_eq!(hops.len(), 1 + 4 + 4 + 3);
     assert!(hops.iter().all(|hop| hop.note.as_ref().unwrap().contains("older release")));
+    let report = controller.succeeds("explain --source 198.18.1.1 --group 239.1.1.1 --vpc vpc1");
+    assert!(report.contains("no fault found; not examined: mgw1, mgw2"), "{report}");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod access;
+mod answers;
 mod api;
 mod commands;
 mod durability;

@@ -14,7 +14,7 @@ function filled(element, attributes, ...children) {
 // A request that waits for a sender or a listener is not broken.
 export function severity(finding) {
   if (!finding) return "";
-  return ["not_seen", "no_listeners"].includes(finding.name) ? "idle" : "fault";
+  return ["not_seen", "no_listeners", "not_examined"].includes(finding.name) ? "idle" : "fault";
 }
 
 export const isAtFault = (request) => request.paths.some((path) => severity(path.fault) === "fault");

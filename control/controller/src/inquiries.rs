@@ -10,8 +10,8 @@ use fanwire_api::explain::{Answer, Lookup, MAX_LOOKUPS, Question};
 use tokio::sync::watch;
 
 use crate::fault::{Fault, Result};
-use crate::lock;
 use crate::presence::Presence;
+use crate::{answers, lock};
 
 /// A gateway measures for a second, and may first have to finish another measurement.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -31,7 +31,8 @@ pub enum Reply {
 struct Desk {
     bell: watch::Sender<()>,
     waiting: VecDeque<Question>,
-    askers: HashMap<u64, mpsc::Sender<Answer>>,
+    /// Each with the number of its look-ups.
+    askers: HashMap<u64, (mpsc::Sender<Answer>, usize)>,
 }
 
 pub struct Inquiries {
@@ -90,8 +91,9 @@ impl Inquiries {
     pub fn deliver(&self, gateway: &str, answers: Vec<Answer>) {
         let mut desks = lock(&self.desks);
         let Some(desk) = desks.get_mut(gateway) else { return };
-        for answer in answers {
-            if let Some(asker) = desk.askers.remove(&answer.id) {
+        for mut answer in answers {
+            if let Some((asker, lookups)) = desk.askers.remove(&answer.id) {
+                answers::trim(&mut answer, lookups);
                 // It may be giving up just now.
                 let _ = asker.send(answer);
             }
@@ -103,7 +105,7 @@ impl Inquiries {
         let mut desks = lock(&self.desks);
         let (desk, (asker, answer)) =
             (desks.get_mut(gateway).filter(|_| is_listening)?, mpsc::channel());
-        desk.askers.insert(question.id, asker);
+        desk.askers.insert(question.id, (asker, question.lookups.len()));
         desk.waiting.push_back(question);
         desk.bell.send_replace(());
         Some(answer)

@@ -3,6 +3,7 @@
 //! Calls read an immutable `World`. One that changes something edits a `Draft` of it, which
 //! `Controller::write` validates, plans, commits to the [`store`] and only then publishes.
 
+mod answers;
 mod audit;
 mod controller;
 mod draft;

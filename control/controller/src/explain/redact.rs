@@ -1,31 +1,49 @@
 //! What a tenant may see of a gateway's answer: its own requests and VPCs, and the gateways' names.
 //!
-//! The answer is rebuilt from what is allowed, so that whatever a newer gateway adds stays out.
+//! The answer is rebuilt from what is allowed, so that whatever a newer gateway adds stays out. Of
+//! a gateway's words, only the details of four faults in the tenant's own VPCs pass.
 
-use fanwire_api::explain::{Branch, Fault, Finding, FlowDrop, Hop};
-use fanwire_packet::DropReason;
+use fanwire_api::explain::{Branch, Fault, Finding, FlowDrop, Hop, Member};
+use fanwire_packet::{Channel, DropReason};
 
-use super::Way;
-use super::way::Stop;
+use super::way::{MAX_REQUESTS_NAMED, Stop};
+use super::{Subject, Way};
 use crate::objects::Object;
 
 pub fn is_for_any_source(hop: &Hop) -> bool {
     hop.entry.as_ref().is_some_and(|entry| entry.starts_with("(*"))
 }
 
-pub fn hop(hop: &mut Hop, way: &Way, stop: &Stop, tenant: &str) {
+pub fn hop(hop: &mut Hop, way: &Way, stop: &Stop, subject: Subject, tenant: &str) {
     let view = View {
+        whole: hop,
         way,
         stop,
+        subject,
         owns_source: way.from.tenant == tenant,
         owns_target: way.to.is_some_and(|vpc| vpc.tenant == tenant),
     };
-    *hop = view.hop(hop);
+    *hop = view.hop();
+}
+
+/// Whether this befalls single copies, so that its count is of every tenant's.
+fn is_of_copies(reason: DropReason) -> bool {
+    use DropReason::*;
+    matches!(
+        reason,
+        RateLimit | UnresolvedNextHop | TooBig | TxFull | NoBuffer | WorkerBusy | LinkRefused
+    )
+}
+
+fn reason_named(name: &str) -> Option<DropReason> {
+    DropReason::ALL.iter().copied().find(|reason| reason.name() == name)
 }
 
 struct View<'a> {
+    whole: &'a Hop,
     way: &'a Way<'a>,
     stop: &'a Stop<'a>,
+    subject: Subject,
     owns_source: bool,
     owns_target: bool,
 }
@@ -36,70 +54,121 @@ impl View<'_> {
         self.stop.next.is_some() || self.owns_target
     }
 
-    fn hop(&self, whole: &Hop) -> Hop {
+    /// Whether there are copies on this way, and the tenant may know it.
+    fn sees_copies(&self) -> bool {
+        self.sees_receivers() && self.whole.branches.iter().any(|it| it.copies != Some(0))
+    }
+
+    fn hop(&self) -> Hop {
+        let whole = self.whole;
         let faults = Vec::from_iter(whole.faults.iter().filter_map(|it| self.finding(it)));
-        let branches = Vec::from_iter(whole.branches.iter().map(|it| self.branch(it)));
-        // Other drops may be of other tenants' copies.
-        let all_faults = faults.iter().chain(branches.iter().flat_map(|it| &it.fault));
-        let drops =
-            whole.drops.iter().filter(|row| all_faults.clone().any(|it| it.name == row.reason));
-        // An entry for the source alone may be there for another tenant's sake.
-        let is_own_entry = is_for_any_source(whole)
-            || self.way.requests.is_empty()
-            || self.way.requests.iter().any(|request| !request.sources.is_empty());
+        // A way has one branch at each stop.
+        let branch = whole.branches.first().map(|it| self.branch(it));
+        let all_faults = faults.iter().chain(branch.iter().flat_map(|it| &it.fault));
+        let drops = whole.drops.iter().filter(|row| {
+            all_faults.clone().any(|it| it.name == row.reason)
+                && reason_named(&row.reason).is_some_and(|reason| self.sees_count(reason))
+        });
+        // With no request and no member, an entry is there for another tenant's sake.
+        let has_entry = !self.way.requests.is_empty() || self.sees_copies();
         let hidden =
             (!self.sees_receivers()).then(|| "The listeners are another tenant's.".to_owned());
         Hop {
             gateway: whole.gateway.clone(),
             role: whole.role.clone(),
-            vni: whole.vni.filter(|_| self.owns_source),
-            entry: whole.entry.clone().filter(|_| is_own_entry),
-            traffic: whole.traffic,
+            vni: Some(self.way.from.vni).filter(|_| self.owns_source),
+            entry: self.entry().filter(|_| has_entry && branch.is_some()),
+            traffic: whole.traffic.filter(|_| has_entry),
             drops: drops.map(|row| FlowDrop { port: String::new(), ..row.clone() }).collect(),
             note: whole.note.clone().or(hidden),
-            branches,
+            branches: Vec::from_iter(branch),
             faults,
             ..Hop::default()
         }
     }
 
+    /// Whether a count stays the same whatever other tenants ask for or listen to.
+    fn sees_count(&self, reason: DropReason) -> bool {
+        match reason {
+            DropReason::NoListeners | DropReason::NoRequest => false,
+            DropReason::VpcRateLimit => self.owns_source,
+            _ => !is_of_copies(reason),
+        }
+    }
+
+    /// The one that the tenant's own requests or members make.
+    fn entry(&self) -> Option<String> {
+        let Subject::Flow { source, group, .. } = self.subject else { return None };
+        let is_for_source = match self.way.requests[..] {
+            // Only the gateway knows the members' filters, and it was asked to go by them alone.
+            [] => !is_for_any_source(self.whole),
+            _ => self.way.names_sources(),
+        };
+        let source = is_for_source.then_some(source.into());
+        Some(Channel { group: group.into(), source }.to_string())
+    }
+
     fn branch(&self, whole: &Branch) -> Branch {
-        let own = self.way.requests.iter().map(|request| request.label());
+        let (kind, to) = match self.stop.next {
+            Some(next) => ("gateway", Some(&next.name)),
+            None => ("vpc", self.way.to.map(|vpc| &vpc.name)),
+        };
+        let members = whole.members.iter().filter(|_| self.stop.next.is_none() && self.owns_target);
+        let members = members.map(|member| Member {
+            vtep: member.vtep,
+            asked_by: if member.asked_by == "members" { "members" } else { "IGMP" }.into(),
+            resolved: member.resolved,
+        });
+        let requests = self.way.requests.iter().take(MAX_REQUESTS_NAMED);
         Branch {
-            kind: whole.kind.clone(),
-            to: whole.to.clone(),
+            kind: kind.into(),
+            to: to.cloned().unwrap_or_default(),
             copies: whole.copies.filter(|_| self.sees_receivers()),
-            asked_by: own.filter(|label| whole.asked_by.contains(label)).collect(),
-            members: if self.owns_target { whole.members.clone() } else { Vec::new() },
+            asked_by: requests.map(|request| request.label()).collect(),
+            members: members.collect(),
             fault: whole.fault.as_ref().and_then(|it| self.finding(it)),
             ..Branch::default()
         }
     }
 
     fn finding(&self, whole: &Finding) -> Option<Finding> {
-        let reason = DropReason::ALL.iter().copied().find(|reason| whole.is(*reason));
-        let detail = match (reason, self.stop.next) {
-            (Some(DropReason::UnresolvedNextHop), Some(next)) => {
-                format!("It has no MAC address for the next hop to {}.", next.name)
-            }
-            (Some(DropReason::NoListeners | DropReason::UnresolvedNextHop), _) => {
-                self.owns_target.then(|| whole.detail.clone())?
-            }
-            (Some(DropReason::UnknownVtep | DropReason::VpcRateLimit), _) if self.owns_source => {
-                whole.detail.clone()
-            }
-            (Some(DropReason::RateLimit), _) => self.own_limits(),
-
-            (Some(reason), _) => reason.help().to_owned(),
-            (None, _) if whole.is(Fault::LostInUnderlay) => whole.detail.clone(),
-            (None, _) => "An admin can see more.".to_owned(),
+        let finding = match (reason_named(&whole.name), self.stop.next) {
+            (Some(reason), _) => Finding::new(reason, self.detail(reason, whole)?),
+            (None, Some(next)) if whole.is(Fault::LostInUnderlay) => lost_before(&next.name),
+            (None, _) => Finding::new(Fault::Other, "It names a fault that is not for tenants."),
         };
-        Some(Finding { detail, ..whole.clone() })
+        Some(finding.at(self.stop.gateway))
     }
 
-    fn own_limits(&self) -> String {
+    fn detail(&self, reason: DropReason, whole: &Finding) -> Option<String> {
+        match (reason, self.stop.next) {
+            _ if is_of_copies(reason) && !self.sees_copies() => None,
+            (DropReason::UnresolvedNextHop, Some(next)) => {
+                Some(format!("It has no MAC address for the next hop to {}.", next.name))
+            }
+            (DropReason::NoListeners | DropReason::UnresolvedNextHop, _) => {
+                self.owns_target.then(|| whole.detail.clone())
+            }
+            (DropReason::UnknownVtep | DropReason::VpcRateLimit, _) if self.owns_source => {
+                Some(whole.detail.clone())
+            }
+            (DropReason::RateLimit, _) => self.own_limits(),
+            _ => Some(reason.help().to_owned()),
+        }
+    }
+
+    /// Once the drops have ended, a gateway cannot tell whose limit made the last of them.
+    fn own_limits(&self) -> Option<String> {
+        let mut drops = self.whole.drops.iter();
+        let goes_on =
+            drops.any(|it| it.reason == DropReason::RateLimit.name() && it.packets_per_second > 0);
         let limited = self.way.requests.iter().filter(|request| request.rate_limit.is_some());
         let names = Vec::from_iter(limited.take(4).map(|request| request.label()));
-        format!("The flow is over the limit of {}.", names.join(", "))
+        (goes_on && !names.is_empty())
+            .then(|| format!("The flow is over the limit of {}.", names.join(", ")))
     }
+}
+
+pub fn lost_before(next: &str) -> Finding {
+    Finding::new(Fault::LostInUnderlay, format!("It sends the flow to {next}, where none arrives."))
 }

@@ -7,7 +7,7 @@ use fanwire_api::http::Health;
 use fanwire_api::views::Alarm;
 use fanwire_packet::DropReason;
 
-use super::way::Stop;
+use super::way::{MAX_REQUESTS_NAMED, Stop};
 use super::{Subject, Way, redact};
 use crate::controller::Controller;
 use crate::fault::Result;
@@ -17,7 +17,6 @@ use crate::world::World;
 
 /// Gateways do not measure the very same second, so a slower flow may be seen by one and not the next.
 const STEADY_PACKETS_PER_SECOND: u64 = 5;
-const MAX_REQUESTS_NAMED: usize = 16;
 
 pub struct Survey<'w> {
     controller: &'w Controller,
@@ -41,7 +40,11 @@ impl<'w> Survey<'w> {
         let mut lookups = BTreeMap::<_, Vec<_>>::new();
         for way in ways {
             for stop in way.stops.iter().flatten() {
-                lookups.entry(stop.gateway).or_default().push(way.lookup(stop, subject));
+                lookups.entry(stop.gateway).or_default().push(way.lookup(
+                    stop,
+                    subject,
+                    tenant.is_some(),
+                ));
             }
         }
         for lookups in lookups.values_mut() {
@@ -77,11 +80,17 @@ impl<'w> Survey<'w> {
             if let Some(next) = later.first() {
                 self.check_crossing(hop, next);
             }
+            let has_answered = matches!(self.replies.get(stop.gateway), Some(Reply::Answered(_)));
+            let is_left_out = has_answered && hop.traffic.is_none();
             if let Some(tenant) = self.tenant {
-                redact::hop(hop, way, stop, tenant);
+                redact::hop(hop, way, stop, self.subject, tenant);
             }
             let is_passing = later.iter().any(|hop| hop.packets_per_second() > Some(0));
             self.check_gateway(hop, way, is_passing);
+            if is_left_out && hop.first_fault().is_none() {
+                let detail = "Its answer leaves out this hop, so a fault here would go unseen.";
+                hop.faults.push(Finding::new(Fault::NotExamined, detail).at(stop.gateway));
+            }
         }
         Path { hops, ..path }.conclude()
     }
@@ -113,13 +122,18 @@ impl<'w> Survey<'w> {
     fn hop(&self, way: &Way, stop: &Stop) -> Hop {
         let (gateway, role) = (stop.gateway.to_owned(), stop.table.name().to_owned());
         let blank = Hop { gateway, role, vni: Some(way.from.vni), ..Hop::default() };
-        let mut hop = match self.answer(stop.gateway, &way.lookup(stop, self.subject)) {
+        let lookup = way.lookup(stop, self.subject, self.tenant.is_some());
+        let mut hop = match self.answer(stop.gateway, &lookup) {
             Ok(hop) => Hop { gateway: blank.gateway, role: blank.role, ..hop.clone() },
             Err(note) => return Hop { note: note.map(str::to_owned), ..blank },
         };
+        // From here on a note is the controller's own, which a tenant may read.
+        hop.note.take_if(|_| self.tenant.is_some());
         if let Some(next) = stop.next {
             let address = next.address.to_string();
             hop.branches.retain(|branch| branch.kind == "gateway" && branch.to == address);
+            hop.branches.truncate(1);
+            hop.branches.shrink_to_fit();
             hop.branches.iter_mut().for_each(|branch| branch.to.clone_from(&next.name));
             hop.faults
                 .retain(|it| !it.is(DropReason::NoListeners) && !it.is(DropReason::NoRequest));
@@ -166,10 +180,7 @@ impl<'w> Survey<'w> {
             && next.faults.is_empty()
             && let Some(branch) = hop.branches.first_mut()
         {
-            let detail = format!("It sends the flow to {}, where none arrives.", next.gateway);
-            branch
-                .fault
-                .get_or_insert(Finding::new(Fault::LostInUnderlay, detail).at(&hop.gateway));
+            branch.fault.get_or_insert(redact::lost_before(&next.gateway).at(&hop.gateway));
         }
     }
 

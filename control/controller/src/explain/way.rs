@@ -10,6 +10,8 @@ use fanwire_plan::{GatewayIdentity, Status};
 use crate::objects::Object;
 use crate::world::{World, listed};
 
+pub const MAX_REQUESTS_NAMED: usize = 16;
+
 #[derive(Clone, Copy)]
 pub enum Subject {
     /// `vtep` is the one receiver that matters, if only one does.
@@ -71,8 +73,13 @@ impl<'w> Way<'w> {
         })
     }
 
-    /// Ways that share a hop have equal look-ups for it.
-    pub fn lookup(&self, stop: &Stop, subject: Subject) -> Lookup {
+    /// Whether any of its requests is for particular sources.
+    pub fn names_sources(&self) -> bool {
+        self.requests.iter().any(|request| !request.sources.is_empty())
+    }
+
+    /// Ways that share a hop have equal look-ups for it, as a rule.
+    pub fn lookup(&self, stop: &Stop, subject: Subject, for_tenant: bool) -> Lookup {
         let is_last = stop.next.is_none();
         let target = self.to.filter(|_| is_last).map(|vpc| vpc.vni);
         let (table, vni) = (Some(stop.table), Some(self.from.vni));
@@ -80,7 +87,9 @@ impl<'w> Way<'w> {
         match subject {
             Subject::Flow { source, group, vtep } => {
                 let (source, group, vtep) = (Some(source), Some(group), vtep.filter(|_| is_last));
-                Lookup { source, group, vtep, ..lookup }
+                // An entry for the source alone may be there for another tenant's sake.
+                let all_senders = for_tenant && !self.names_sources();
+                Lookup { source, group, vtep, all_senders, ..lookup }
             }
             Subject::Request => {
                 Lookup { request: self.requests.first().map(|it| it.label()), ..lookup }

@@ -38,12 +38,7 @@ impl Call {
     }
 
     pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
-        let json: Value = serde_json::from_slice(&self.body).map_err(|error| {
-            Fault::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}"))
-        })?;
-        serde_path_to_error::deserialize(json).map_err(|error| {
-            Fault::invalid(error.inner()).at(error.path().to_string().trim_start_matches('.'))
-        })
+        parse(&self.body)
     }
 
     /// The keys of the object in the body, with the name that the path gives it.
@@ -58,6 +53,15 @@ impl Call {
     pub fn write(&self, edit: impl Fn(&mut Draft) -> Result<()>) -> Result<Response> {
         reply(self.controller.write(&self.caller, edit)?)
     }
+}
+
+pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    let json: Value = serde_json::from_slice(body).map_err(|error| {
+        Fault::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}"))
+    })?;
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        Fault::invalid(error.inner()).at(error.path().to_string().trim_start_matches('.'))
+    })
 }
 
 pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use fanwire_api::explain::{Answers, Questions};
@@ -9,8 +10,9 @@ use fanwire_api::http::{Kind, POLL_TIME};
 use fanwire_api::state::SyncRequest;
 use tokio::time::{Instant, sleep_until};
 
-use super::call::Call;
+use super::call::{self, Call};
 use super::{json_answer, reply};
+use crate::answers;
 use crate::fault::{Fault, Result};
 use crate::offers::Offer;
 use crate::server::Stopping;
@@ -23,17 +25,27 @@ pub async fn sync(call: Call, stopping: Stopping) -> Result<Response> {
     call.controller.following.during(&call.name, next_state(&call, stopping)).await
 }
 
-pub async fn questions(call: Call, stopping: Stopping) -> Result<Response> {
+pub async fn questions(mut call: Call, stopping: Stopping) -> Result<Response> {
+    let body = std::mem::take(&mut call.body);
     let inquiries = &call.controller.inquiries;
-    inquiries.listening.during(&call.name, next_questions(&call, stopping)).await
+    inquiries.listening.during(&call.name, next_questions(&call, body, stopping)).await
 }
 
-async fn next_questions(call: &Call, stopping: Stopping) -> Result<Response> {
+/// It takes the body, so that a poll does not hold it while it waits.
+fn deliver(call: &Call, body: Bytes) -> Result<()> {
+    if !answers::has_few_objects(&body) {
+        return Err(Fault::new(StatusCode::PAYLOAD_TOO_LARGE, "the body has too many objects"));
+    }
+    call.controller.inquiries.deliver(&call.name, call::parse::<Answers>(&body)?.answers);
+    Ok(())
+}
+
+async fn next_questions(call: &Call, body: Bytes, stopping: Stopping) -> Result<Response> {
     let inquiries = &call.controller.inquiries;
     let mut bell = inquiries.subscribe(&call.name);
     // It rings when the token is revoked.
     let mut alarm = call.controller.links.subscribe(&call.name);
-    inquiries.deliver(&call.name, call.body::<Answers>()?.answers);
+    deliver(call, body)?;
     let deadline = Instant::now() + POLL_TIME;
     loop {
         call.controller.authenticate(&call.caller.digest)?;
