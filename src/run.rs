@@ -18,7 +18,7 @@ pub fn main(args: Args) -> anyhow::Result<()> {
     let config = fanwire_config::load_gateway(&args.config)?;
     fanwire_gateway::run_from(Some(args.config), config).map_err(|error| match error {
         // As itself, so that it gets a bad file's status.
-        fanwire_gateway::Error::NetworkFile(bad_file) => bad_file.into(),
+        fanwire_gateway::Error::BadFile(bad_file) => bad_file.into(),
         other => other.into(),
     })
 }

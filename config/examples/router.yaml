@@ -24,9 +24,11 @@ ports:
     device: tap:north0
     address: 192.0.2.13/30
     metric: 20
+    # link-type: broadcast      # for a LAN of several routers
 
 isis:
   net: 49.0001.0000.0000.0010.00  # area 49.0001, then this router's own system id
+  # authentication: {keys: [{id: 1, algorithm: hmac-sha-256, file: /etc/fanwire/isis.key}]}
 
 bier:
   bfr-id: 10                    # this router's bit; unique in the fabric

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::error::{KeyPath, Step};
-use crate::model::Gateway;
+use crate::model::{Gateway, Isis};
 
 /// Any other key takes a restart. List positions are left out.
 const LIVE_KEYS: &[&str] = &[
@@ -16,8 +16,11 @@ const LIVE_KEYS: &[&str] = &[
     "ports.limits",
     "ports.querier",
     "ports.metric",
+    "ports.priority",
     "ports.next-hop",
     "isis.hello",
+    "isis.overload",
+    "isis.authentication.keys",
     "bier.mtu",
     "bier.static",
     "bier.membership.joins",
@@ -50,6 +53,12 @@ impl Gateway {
         let is_live =
             |name: &str| [LIVE_KEYS, source_keys, bier_keys].iter().any(|it| it.contains(&name));
         changes.compare(KeyPath::default(), &json!(self), &json!(new), &is_live);
+        // JSON leaves the secrets out.
+        let keys = KeyPath::default().key("isis").key("authentication").key("keys");
+        let (old, new) = (self.isis.as_ref().map(Isis::keys), new.isis.as_ref().map(Isis::keys));
+        if old != new && json!(old) == json!(new) {
+            changes.live.push(keys);
+        }
         changes
     }
 }

@@ -10,6 +10,7 @@ mod json;
 mod model;
 mod read;
 mod schema;
+mod secrets;
 mod validate;
 mod yaml;
 

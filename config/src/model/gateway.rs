@@ -1,13 +1,12 @@
-//! A gateway file's top level, its workers, IS-IS and the overlay.
+//! A gateway file's top level, its workers, its NET and the overlay.
 
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Bier, Port, serialize_time};
+use super::{Bier, Isis, Port};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -77,13 +76,6 @@ pub enum Hugepages {
     Auto,
     Required,
     None,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Isis {
-    pub net: Net,
-    #[serde(serialize_with = "serialize_time")]
-    pub hello: Duration,
 }
 
 /// A network entity title, without its selector, which is always zero.

@@ -5,6 +5,7 @@ mod controller;
 mod device;
 mod gateway;
 mod groups;
+mod isis;
 mod lab;
 mod network;
 mod port;
@@ -17,16 +18,19 @@ use serde::{Serialize, Serializer};
 pub use bier::{BfrIds, Bier, Codes, Joins, Membership, StaticFlow, StaticNeighbor, StaticTable};
 pub use controller::{Controller, Store, Tls};
 pub use device::Device;
-pub use gateway::{Dataplane, Gateway, Hugepages, Idle, Isis, Net, Overlay, OverlaySource};
+pub use gateway::{Dataplane, Gateway, Hugepages, Idle, Net, Overlay, OverlaySource};
 pub use groups::{GroupRange, Member};
+pub use isis::{Algorithm, Authentication, Isis, Key, Level, Secret};
 pub use lab::{End, Host, HostVpc, Lab, LabController};
 pub use network::{DEFAULT_TENANT, Network, NetworkGateway, Region, Request, Vpc, VpcMember};
-pub use port::{Access, Core, Limits, Port, Querier, Role, Ttl, Underlay};
+pub use port::{Access, Core, Limits, LinkType, Port, Querier, Role, Ttl, Underlay};
 pub use rate::{InvalidRate, Rate};
 
 /// The only `version` of the file format.
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const DEFAULT_MTU: u16 = 1500;
+/// ISO 10589's, for the election of a designated router.
+pub(crate) const DEFAULT_PRIORITY: u8 = 64;
 /// RFC 791 §3.2.
 pub(crate) const MIN_MTU: u16 = 68;
 

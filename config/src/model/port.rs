@@ -58,6 +58,15 @@ pub struct Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Core {
     pub metric: u32,
+    #[serde(flatten)]
+    pub link_type: LinkType,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "link-type", rename_all = "kebab-case")]
+pub enum LinkType {
+    PointToPoint,
+    Broadcast { priority: u8 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,10 +1,8 @@
-//! A gateway's top level, `dataplane` and `isis`.
-
-use std::time::Duration;
+//! A gateway's top level and `dataplane`.
 
 use super::node::{Node, Result, Section};
-use super::{address, bier, overlay, port};
-use crate::model::{Dataplane, Gateway, Hugepages, Idle, Isis};
+use super::{address, bier, isis, overlay, port};
+use crate::model::{Dataplane, Gateway, Hugepages, Idle};
 
 const BODY_KEYS: &[&str] = &["name", "metrics", "dataplane", "ports", "isis", "bier"];
 /// What a gateway in a lab does not have.
@@ -12,7 +10,6 @@ const FILE_KEYS: &[&str] = &["version", "kind", "socket", "state-dir", "overlay"
 
 /// The last core that a `cpu_set_t` holds.
 const LAST_CORE: usize = 1023;
-const DEFAULT_HELLO: Duration = Duration::from_secs(3);
 
 pub(super) fn file(node: &Node) -> Result<Gateway> {
     let gateway = body(&node.section("gateway", &[BODY_KEYS, FILE_KEYS].concat())?)?;
@@ -40,7 +37,7 @@ fn body(keys: &Section) -> Result<Gateway> {
         state_dir: keys.or("state-dir", state_dir, Node::file_path)?,
         metrics: keys.optional("metrics", |node| address::with_port(node, 9469))?,
         dataplane: keys.or("dataplane", Dataplane::default(), dataplane)?,
-        isis: keys.optional("isis", isis)?,
+        isis: keys.optional("isis", isis::isis)?,
         bier: keys.optional("bier", |node| bier::bier(node, &ports))?,
         overlay: keys.optional("overlay", overlay::overlay)?,
         ports,
@@ -56,14 +53,5 @@ fn dataplane(node: &Node) -> Result<Dataplane> {
         cores: keys.list("cores", |node| node.number(0..=LAST_CORE))?,
         idle: keys.or("idle", Idle::default(), |node| node.word(&idle))?,
         hugepages: keys.or("hugepages", Hugepages::default(), |node| node.word(&hugepages))?,
-    })
-}
-
-fn isis(node: &Node) -> Result<Isis> {
-    let keys = node.section("isis", &["net", "hello"])?;
-    let hello = |node: &Node| node.time(Duration::from_millis(10), Duration::from_secs(600));
-    Ok(Isis {
-        net: address::net(&keys.required("net", "49.0001.0000.0000.0001.00")?)?,
-        hello: keys.or("hello", DEFAULT_HELLO, hello)?,
     })
 }

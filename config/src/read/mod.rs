@@ -5,6 +5,7 @@ mod bier;
 mod controller;
 mod device;
 mod gateway;
+mod isis;
 mod lab;
 pub(crate) mod network;
 mod node;

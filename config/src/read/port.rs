@@ -8,12 +8,13 @@ use ipnet::Ipv4Net;
 use super::node::{Node, Result, Section};
 use super::{address, device};
 use crate::model::{
-    Access, Core, DEFAULT_MTU, Limits, MIN_MTU, Port, Querier, Role, Ttl, Underlay,
+    Access, Core, DEFAULT_MTU, DEFAULT_PRIORITY, Limits, LinkType, MIN_MTU, Port, Querier, Role,
+    Ttl, Underlay,
 };
 
 const COMMON_KEYS: &[&str] = &["name", "role", "device", "address", "mac", "vlan", "mtu", "queues"];
 const ACCESS_KEYS: &[&str] = &["ttl", "sources", "members", "limits", "querier"];
-const CORE_KEYS: &[&str] = &["metric"];
+const CORE_KEYS: &[&str] = &["metric", "link-type", "priority"];
 const UNDERLAY_KEYS: &[&str] = &["next-hop"];
 
 const MAX_ACCESS_MTU: u16 = 9000;
@@ -47,7 +48,7 @@ pub(super) fn port(node: &Node) -> Result<Port> {
         Side::Access => (Role::Access(access(&keys, &addresses)?), MIN_MTU..=MAX_ACCESS_MTU),
         Side::Core => {
             let metric = keys.or("metric", DEFAULT_METRIC, |node| node.number(1..=MAX_METRIC))?;
-            (Role::Core(Core { metric }), MIN_MTU..=MAX_CORE_MTU)
+            (Role::Core(Core { metric, link_type: link_type(&keys)? }), MIN_MTU..=MAX_CORE_MTU)
         }
         Side::Underlay => {
             let next_hop = keys.optional("next-hop", address::unicast)?;
@@ -71,7 +72,7 @@ pub(super) fn port(node: &Node) -> Result<Port> {
 fn check_keys_apply(keys: &Section, side: Side) -> Result<()> {
     let owners = [
         (Side::Access, "access", ACCESS_KEYS),
-        (Side::Core, "core", &[CORE_KEYS, &["link-type"]].concat()),
+        (Side::Core, "core", CORE_KEYS),
         (Side::Underlay, "underlay", UNDERLAY_KEYS),
     ];
     for (_, other, foreign) in owners.into_iter().filter(|owner| owner.0 != side) {
@@ -81,6 +82,20 @@ fn check_keys_apply(keys: &Section, side: Side) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn link_type(keys: &Section) -> Result<LinkType> {
+    let words = [("point-to-point", false), ("broadcast", true)];
+    if keys.or("link-type", false, |node| node.word(&words))? {
+        let priority = keys.or("priority", DEFAULT_PRIORITY, |node| node.number(0..=127))?;
+        return Ok(LinkType::Broadcast { priority });
+    }
+    keys.get("priority").map_or(Ok(LinkType::PointToPoint), |node| {
+        node.fail(
+            "only a broadcast link has an election",
+            "remove it, or write `link-type: broadcast`",
+        )
+    })
 }
 
 fn access(keys: &Section, addresses: &[Ipv4Net]) -> Result<Access> {

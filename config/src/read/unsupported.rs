@@ -13,7 +13,6 @@ enum Accepted {
     Nothing,
     Flag(bool),
     Number(u32),
-    Word(&'static str),
 }
 
 const fn key(section: &'static str, key: &'static str, accepted: Accepted) -> Unsupported {
@@ -23,7 +22,6 @@ const fn key(section: &'static str, key: &'static str, accepted: Accepted) -> Un
 const KEYS: &[Unsupported] = &[
     key("port", "allow", Accepted::Nothing),
     key("port", "bfd", Accepted::Nothing),
-    key("port", "link-type", Accepted::Word("point-to-point")),
     key("port", "receive-from", Accepted::Nothing),
     key("port", "segment", Accepted::Nothing),
     key("port", "ssm-map", Accepted::Nothing),
@@ -33,9 +31,6 @@ const KEYS: &[Unsupported] = &[
     key("port", "vpc", Accepted::Nothing),
     key("querier", "enabled", Accepted::Flag(true)),
     key("querier", "fast-leave", Accepted::Flag(false)),
-    key("isis", "authentication", Accepted::Nothing),
-    key("isis", "level", Accepted::Number(2)),
-    key("isis", "overload", Accepted::Flag(false)),
     key("codes", "segment", Accepted::Number(103)),
     key("vpc", "hypervisors", Accepted::Flag(false)),
     key("vpc", "local-replication", Accepted::Flag(true)),
@@ -51,7 +46,6 @@ impl Unsupported {
             Accepted::Nothing => None,
             Accepted::Flag(only) => Some(only.into()),
             Accepted::Number(only) => Some(only.into()),
-            Accepted::Word(only) => Some(only.into()),
         }
     }
 
@@ -61,7 +55,6 @@ impl Unsupported {
             Accepted::Nothing => return refuse(node, &format!("`{key}`"), "remove the key"),
             Accepted::Flag(only) => (node.flag()? == only, only.to_string()),
             Accepted::Number(only) => (node.number(only..=only).is_ok(), only.to_string()),
-            Accepted::Word(only) => (node.word(&[(only, ())]).is_ok(), only.to_owned()),
         };
         if is_accepted {
             return Ok(());

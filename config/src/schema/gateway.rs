@@ -10,7 +10,7 @@ use super::values::{
     address, groups, interface_address, mac, mtu, name, net, path, prefix, socket_address, time,
     traffic_keys,
 };
-use crate::model::{Codes, DEFAULT_MTU, Limits};
+use crate::model::{Algorithm, Codes, DEFAULT_MTU, DEFAULT_PRIORITY, Limits};
 
 pub(super) fn file_keys() -> Vec<Key> {
     let mut keys = body_keys();
@@ -50,9 +50,8 @@ fn dataplane() -> Value {
 }
 
 fn port() -> Value {
-    let metric = optional("metric", number(1, 0xff_fffe), "The link's IS-IS metric.").or(10);
     let next_hop = optional("next-hop", address(), "The router to other subnets.");
-    let roles = [("access", access_keys()), ("core", vec![metric]), ("underlay", vec![next_hop])];
+    let roles = [("access", access_keys()), ("core", core_keys()), ("underlay", vec![next_hop])];
     let only_on_their_role = roles.each_ref().map(|(role, keys)| {
         let absent = keys.iter().map(|key| (key.name.to_owned(), json!({ "type": "null" })));
         json!({
@@ -86,6 +85,17 @@ fn port() -> Value {
     ];
     let keys = common.into_iter().chain(roles.into_iter().flat_map(|(_, keys)| keys));
     either(section("port", keys), json!({ "allOf": only_on_their_role }))
+}
+
+fn core_keys() -> Vec<Key> {
+    let link_type = word(&["point-to-point", "broadcast"]);
+    vec![
+        optional("metric", number(1, 0xff_fffe), "The link's IS-IS metric.").or(10),
+        optional("link-type", link_type, "`broadcast` is a LAN of several routers.")
+            .or("point-to-point"),
+        optional("priority", number(0, 127), "The highest on a LAN is its designated router.")
+            .or(DEFAULT_PRIORITY),
+    ]
 }
 
 fn access_keys() -> Vec<Key> {
@@ -125,8 +135,26 @@ fn isis() -> Value {
             "The area, a 6-byte system id and 00, as in 49.0001.0000.0000.0010.00.",
         ),
         optional("hello", time(), "Between hellos.").or("3s"),
+        optional("level", number(1, 2), "The one level that this router takes part in.").or(2),
+        optional(
+            "overload",
+            json!({ "type": ["boolean"] }),
+            "Keeps other routers' paths off this one.",
+        )
+        .or(false),
+        optional("authentication", authentication(), "Signs and checks every PDU."),
     ];
     section("isis", keys)
+}
+
+fn authentication() -> Value {
+    let key = [
+        required("id", number(0, u16::MAX), "The same on every router that has this key."),
+        required("algorithm", word(&Algorithm::ALL.map(Algorithm::name)), "The kind of HMAC."),
+        required("file", path(), "Holds the secret."),
+    ];
+    let keys = filled_list(section("key", key));
+    section("authentication", [required("keys", keys, "The first signs, and any is accepted.")])
 }
 
 fn bfr_id() -> Value {

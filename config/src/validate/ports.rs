@@ -6,13 +6,17 @@ use ipnet::Ipv4Net;
 
 use super::{Checked, MAX_PAIRS, expansion, first_repeat, members};
 use crate::error::KeyPath;
-use crate::model::{Access, Gateway, Member, Port, Querier, Role, Underlay, time_text};
+use crate::model::{
+    Access, Core, Gateway, LinkType, Member, Port, Querier, Role, Underlay, time_text,
+};
 
 const MAX_PORTS: usize = 1024;
 /// DPDK's `RTE_MAX_ETHPORTS`.
 const MAX_DEVICES: usize = 32;
 /// Over all ports, so that an anchor cannot multiply one long list by every port.
 const MAX_MEMBERS: u64 = 16 * MAX_PAIRS;
+/// Each needs a pseudonode number, which is one byte.
+const MAX_LANS: usize = 255;
 /// A 1492-byte LSP (ISO 10589's `ReceiveLSPBufferSize`) behind its LLC header.
 const MIN_ISIS_MTU: u16 = 1495;
 
@@ -24,6 +28,11 @@ pub(super) fn check(gateway: &Gateway, at: &KeyPath) -> Checked {
     if ports.len() > MAX_PORTS {
         let remedy = format!("keep to {MAX_PORTS} on one gateway");
         return Err(at.index(MAX_PORTS).problem("too many ports", remedy));
+    }
+    let lans = ports.iter().enumerate().filter(|(_, port)| is_broadcast(port));
+    if let Some(index) = lans.map(|(index, _)| index).nth(MAX_LANS) {
+        let remedy = format!("keep to {MAX_LANS} on one gateway");
+        return Err(at.index(index).key("link-type").problem("too many broadcast links", remedy));
     }
     names_and_addresses(ports, at)?;
     let (mut devices, mut members) = (HashSet::new(), 0);
@@ -49,6 +58,10 @@ pub(super) fn check(gateway: &Gateway, at: &KeyPath) -> Checked {
         }
     }
     Ok(())
+}
+
+fn is_broadcast(port: &Port) -> bool {
+    matches!(port.role, Role::Core(Core { link_type: LinkType::Broadcast { .. }, .. }))
 }
 
 fn names_and_addresses(ports: &[Port], at: &KeyPath) -> Checked {
@@ -99,6 +112,10 @@ fn fits_gateway(port: &Port, gateway: &Gateway, at: &KeyPath) -> Checked {
     if port.is_core() && gateway.isis.is_some() && port.mtu < MIN_ISIS_MTU {
         let remedy = format!("use at least {MIN_ISIS_MTU} on a core port");
         return Err(at.key("mtu").problem("too small for IS-IS's packets", remedy));
+    }
+    if is_broadcast(port) && gateway.isis.is_none() {
+        let remedy = "remove the key, or add an `isis` section";
+        return Err(at.key("link-type").problem("only IS-IS has broadcast links", remedy));
     }
     Ok(())
 }

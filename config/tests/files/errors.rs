@@ -47,15 +47,12 @@ fn unknown_missing_and_misplaced_keys() {
 fn keys_that_are_not_honoured_are_refused_by_name() {
     const FAULT: &str = "this version does not support";
     let unsupported = |text: String, place: &str| refused(&text, place, FAULT, "remove the key");
-    let keys = "tunnel vpc vni receive-from segment upstream allow ssm-map bfd link-type";
+    let keys = "tunnel vpc vni receive-from segment upstream allow ssm-map bfd";
     for key in keys.split(' ') {
         unsupported(with_core(&format!("{key}: x")), &format!("13: ports[1].{key} = x"));
     }
     unsupported(with_access("querier: {enabled: no}"), "9: ports[0].querier.enabled = no");
     unsupported(with_access("querier: {fast-leave: on}"), "9: ports[0].querier.fast-leave = on");
-    unsupported(with_isis("level: 1"), "15: isis.level = 1");
-    unsupported(with_isis("overload: true"), "15: isis.overload = true");
-    unsupported(with_isis("authentication: {}"), "15: isis.authentication = {}");
     let codes = with_bier("membership: {codes: {segment: 9}}");
     unsupported(codes, "18: bier.membership.codes.segment = 9");
     bad_values("198.18.1.1/24", "8: ports[0].address", &[("2001:db8::1/64", FAULT, "IPv4")]);

@@ -20,8 +20,13 @@
       members: [{group: [232.1.1.1], source: 198.18.2.2}, 239.1.1.1-239.1.1.9]
       limits: {groups: 10, sources: 10, new-per-second: 10}
       querier: {interval: 60s, response: 5s, last-member: 500ms, enabled: true, fast-leave: false}
-    - {name: up, role: core, device: tap:up0, mtu: 1600, metric: 20, link-type: point-to-point}
-  isis: {net: 49.0001.0000.0000.0001.00, hello: 1s, level: 2, overload: false}
+    - {name: up, role: core, device: tap:up0, mtu: 1600, metric: 20, link-type: broadcast, priority: 100}
+  isis:
+    net: 49.0001.0000.0000.0001.00
+    hello: 1s
+    level: 1
+    overload: true
+    authentication: {keys: [{id: 1, algorithm: hmac-sha-256, file: /isis.key}]}
   bier:
     bfr-id: 1
     prefix: 203.0.113.1

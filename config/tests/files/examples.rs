@@ -46,7 +46,6 @@ fn the_shared_examples_are_read_or_refused_by_name() {
     }
     let text = |name: &str| std::fs::read_to_string(shared.join(format!("{name}.yaml"))).unwrap();
     let refused = ["allow", "ssm-map", "vni", "receive-from", "segment", "bfd"];
-    let refused = [&refused[..], &["authentication", "keys"]].concat();
     for name in ["router", "static-router"] {
         assert_ne!(gateway(&text(name)), gateway(&uncomment(&text(name), &refused)));
     }

@@ -3,6 +3,7 @@
 mod changes;
 mod errors;
 mod examples;
+mod isis;
 mod lab;
 mod network;
 mod overlay;

@@ -28,10 +28,10 @@ fn json_has_every_default() {
             },
             {
                 "name": "up", "role": "core", "device": "tap:up0", "mtu": 1600,
-                "address": [], "metric": 10,
+                "address": [], "metric": 10, "link-type": "point-to-point",
             },
         ],
-        "isis": {"net": "49.0001.0000.0000.0001.00", "hello": "3s"},
+        "isis": {"net": "49.0001.0000.0000.0001.00", "hello": "3s", "level": 2, "overload": false},
         "bier": {
             "bfr-id": 1, "prefix": "203.0.113.1", "sub-domain": 0, "bitstring-length": 256,
             "max-bfr-id": 1024, "encapsulation": "mpls", "first-label": 1000, "mtu": 1600,
@@ -63,10 +63,13 @@ fn every_key_reaches_its_own_field() {
             },
             {
                 "name": "up", "role": "core", "device": "vhost:up.sock", "mtu": 9600,
-                "address": [], "metric": 77,
+                "address": [], "metric": 77, "link-type": "broadcast", "priority": 9,
             },
         ],
-        "isis": {"net": "39.0102.03.0a0b.0c0d.0e0f.00", "hello": "250ms"},
+        "isis": {
+            "net": "39.0102.03.0a0b.0c0d.0e0f.00", "hello": "250ms", "level": 1, "overload": true,
+            "authentication": {"keys": [{"id": 8, "algorithm": "hmac-sha-384", "file": "k"}]},
+        },
         "bier": {
             "bfr-id": 5, "prefix": "203.0.113.5", "sub-domain": 6, "bitstring-length": 64,
             "max-bfr-id": 16384, "encapsulation": "ethernet", "first-label": 16, "mtu": 9100,

@@ -49,10 +49,11 @@ impl Reloader {
     /// Blocks on the files.
     fn read(&self) -> Result<(Gateway, Vec<KeyPath>, Option<Reread>), String> {
         let running = self.config();
-        let new = match &self.file {
+        let mut new = match &self.file {
             Some(file) => fanwire_config::load_gateway(file).map_err(|error| error.to_string())?,
             None => (*running).clone(),
         };
+        new.read_secrets().map_err(|error| error.to_string())?;
         let Changes { live, need_restart } = running.changes_to(&new);
         if !need_restart.is_empty() {
             return Err(refusal(&need_restart));

@@ -1,15 +1,22 @@
-//! A point-to-point circuit: its hellos and its one adjacency (RFC 5303).
+//! A circuit: its hellos, its adjacencies, and on a LAN its designated router (ISO 10589 §8).
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use fanwire_packet::{DropReason, MacAddr, PortId};
 
+use crate::adjacency::Adjacency;
 use crate::flooding::Flooding;
-use crate::pdu::{Hello, HelloKind, OwnHello, ThreeWay};
+use crate::pdu::{
+    ALL_INTERMEDIATE_SYSTEMS, Hello, HelloKind, Level, Neighbor, OwnHello, Pace, ThreeWay,
+    signature_len,
+};
 use crate::spf::Link;
 use crate::timers::jitter;
-use crate::{AdjacencyState, AdjacencyView, CircuitConfig, Config, SystemId};
+use crate::{AdjacencyState, AdjacencyView, CircuitConfig, Config, NodeId, SystemId};
 
+/// So many fit in one hello, and in one fragment of a pseudonode.
+const MAX_LAN_NEIGHBORS: usize = 100;
 const HOLD_MULTIPLIER: u32 = 3;
 /// A port can be up before its link carries frames. So after the start, and after each change of
 /// state, the gap between hellos begins at this and doubles up to the configured one.
@@ -17,27 +24,21 @@ const FIRST_HELLO_GAP: Duration = Duration::from_millis(50);
 
 pub struct Circuit {
     pub config: CircuitConfig,
-    adjacency: Option<Adjacency>,
+    own: SystemId,
+    /// At most one on a point-to-point link, and on a LAN one for each MAC address.
+    adjacencies: Vec<Adjacency>,
     next_hello: Instant,
     hello_gap: Duration,
-    /// Present while the adjacency is up.
+    /// Present while an adjacency is up.
     pub flooding: Option<Flooding>,
 }
 
-#[derive(Clone, Copy)]
-struct Adjacency {
-    system_id: SystemId,
-    circuit: Option<u32>,
-    mac: MacAddr,
-    state: AdjacencyState,
-    expires: Instant,
-}
-
 impl Circuit {
-    pub fn new(config: CircuitConfig, now: Instant) -> Self {
+    pub fn new(config: CircuitConfig, own: SystemId, now: Instant) -> Self {
         Self {
             config,
-            adjacency: None,
+            own,
+            adjacencies: Vec::new(),
             next_hello: now,
             hello_gap: FIRST_HELLO_GAP,
             flooding: None,
@@ -53,69 +54,135 @@ impl Circuit {
         u32::from(self.port().0) + 1
     }
 
-    fn state(&self) -> AdjacencyState {
-        self.adjacency.map_or(AdjacencyState::Down, |adjacency| adjacency.state)
+    pub fn destination(&self, level: Level) -> MacAddr {
+        self.config.lan.map_or(ALL_INTERMEDIATE_SYSTEMS, |_| level.all_routers())
     }
 
-    /// The adjacency, if it is up.
-    pub fn link(&self) -> Option<Link> {
-        let Adjacency { system_id: neighbor, mac, state, .. } = self.adjacency?;
-        let link = Link { neighbor, port: self.port(), mac, metric: self.config.metric };
-        (state == AdjacencyState::Up).then_some(link)
+    fn up(&self) -> impl Iterator<Item = &Adjacency> {
+        self.adjacencies.iter().filter(|adjacency| adjacency.state == AdjacencyState::Up)
     }
 
-    pub fn view(&self, now: Instant) -> Option<AdjacencyView> {
-        let Adjacency { system_id, mac, state, expires, .. } = self.adjacency?;
-        let hold = expires.saturating_duration_since(now);
-        Some(AdjacencyView { port: self.port(), system_id, mac, state, hold })
+    /// Those whose adjacencies are up.
+    pub fn neighbors(&self) -> BTreeSet<SystemId> {
+        self.up().map(|adjacency| adjacency.system_id).collect()
+    }
+
+    pub fn neighbor_at(&self, mac: MacAddr) -> Option<SystemId> {
+        self.up().find(|adjacency| adjacency.mac == mac).map(|adjacency| adjacency.system_id)
+    }
+
+    /// What the slowest neighbour takes.
+    pub fn pace(&self) -> Pace {
+        self.up().map(|adjacency| adjacency.pace).fold(Pace::OWN, Pace::slower)
+    }
+
+    /// The LAN's pseudonode. There is none while we are alone, or until the winner of the election
+    /// has named it (ISO 10589 §8.4.5).
+    pub fn lan_id(&self) -> Option<NodeId> {
+        let lan = self.config.lan?;
+        let rival = self.up().max_by_key(|adjacency| adjacency.rank())?;
+        if rival.rank() > Some((lan.priority, lan.mac.0)) {
+            return rival.own_pseudonode();
+        }
+        Some(NodeId { system: self.own, pseudonode: lan.pseudonode })
+    }
+
+    /// Whether we are the LAN's designated router.
+    pub fn is_dis(&self) -> bool {
+        self.lan_id().is_some_and(|id| id.system == self.own)
+    }
+
+    /// What our LSP lists for this circuit.
+    pub fn advertised(&self) -> Option<Neighbor> {
+        let id = match self.config.lan {
+            Some(_) => self.lan_id()?,
+            None => self.up().next()?.system_id.node(),
+        };
+        Some(Neighbor { id, metric: self.config.metric })
+    }
+
+    /// What our pseudonode lists: the LAN's routers, if we speak for it (ISO 10589 §7.3.8).
+    pub fn pseudonode_neighbors(&self) -> Vec<Neighbor> {
+        if !self.is_dis() {
+            return Vec::new();
+        }
+        let routers = [self.own].into_iter().chain(self.neighbors());
+        routers.map(|router| Neighbor { id: router.node(), metric: 0 }).collect()
+    }
+
+    /// The first hops that it offers to SPF.
+    pub fn links(&self) -> Vec<Link> {
+        let Some(Neighbor { id: listed, metric }) = self.advertised() else { return Vec::new() };
+        let port = self.port();
+        self.up()
+            .map(|it| Link { neighbor: it.system_id, listed, port, mac: it.mac, metric })
+            .collect()
+    }
+
+    pub fn views(&self, now: Instant) -> impl Iterator<Item = AdjacencyView> {
+        self.adjacencies.iter().map(move |&Adjacency { system_id, mac, state, expires, .. }| {
+            let hold = expires.saturating_duration_since(now);
+            AdjacencyView { port: self.port(), system_id, mac, state, hold }
+        })
     }
 
     pub fn receive_hello(
         &mut self,
         now: Instant,
-        own: SystemId,
+        config: &Config,
         mac: MacAddr,
         hello: &Hello<'_>,
     ) -> Result<(), DropReason> {
         if !mac.is_unicast() || hello.hold_time == 0 {
             return Err(DropReason::IsisMalformed);
         }
-        if !self.is_for_us(own, hello) {
+        if !self.is_for_us(config, hello) {
             return Err(DropReason::IsisMismatch);
         }
-        let (system_id, circuit) = (hello.source, hello.three_way.and_then(|tlv| tlv.circuit));
-        let same =
-            self.adjacency.filter(|old| (old.system_id, old.circuit) == (system_id, circuit));
-        let before = same.map(|old| old.state);
-        let state = next_state(before.unwrap_or(AdjacencyState::Down), hello.three_way);
-        if before != Some(state) {
+        let index =
+            self.adjacencies.iter().position(|it| self.config.lan.is_none() || it.mac == mac);
+        let old = index.map(|index| self.adjacencies[index]);
+        let new = match self.config.lan {
+            Some(lan) => Adjacency::on_lan(now, mac, hello, lan.mac),
+            None => Adjacency::point_to_point(now, mac, hello, old.as_ref()),
+        };
+        match index {
+            Some(index) => self.adjacencies[index] = new,
+            None if self.adjacencies.len() < MAX_LAN_NEIGHBORS => self.adjacencies.push(new),
+            None => return Err(DropReason::IsisNeighborLimit),
+        }
+        if !old.is_some_and(|old| old.is_with_same(&new) && old.state == new.state) {
             self.hurry_hellos(now);
         }
-        let expires = now + Duration::from_secs(hello.hold_time.into());
-        self.adjacency = Some(Adjacency { system_id, circuit, mac, state, expires });
         Ok(())
     }
 
     /// Areas need not match at level 2.
-    fn is_for_us(&self, own: SystemId, hello: &Hello<'_>) -> bool {
+    fn is_for_us(&self, config: &Config, hello: &Hello<'_>) -> bool {
         let names_no_other = hello.three_way.is_none_or(|tlv| {
-            tlv.neighbor.is_none_or(|named| named == own)
+            tlv.neighbor.is_none_or(|named| named == self.own)
                 && tlv.neighbor_circuit.is_none_or(|named| named == self.id())
         });
-        matches!(hello.kind, HelloKind::PointToPoint { .. })
-            && hello.offers_level_2()
-            && hello.source != own
-            && names_no_other
+        let suits_link = match hello.kind {
+            HelloKind::PointToPoint { .. } => self.config.lan.is_none() && names_no_other,
+            HelloKind::Lan { .. } => self.config.lan.is_some(),
+        };
+        suits_link
+            && (config.level == Level::Two || hello.is_in_area(&config.area))
+            && hello.source != self.own
     }
 
-    pub fn expire_adjacency(&mut self, now: Instant) {
-        if self.adjacency.take_if(|adjacency| adjacency.expires <= now).is_some() {
-            self.hurry_hellos(now);
-        }
+    pub fn next_expiry(&self) -> Option<Instant> {
+        self.adjacencies.iter().map(|adjacency| adjacency.expires).min()
     }
 
-    pub fn end_adjacency(&mut self, now: Instant) {
-        self.adjacency = None;
+    pub fn expire_adjacencies(&mut self, now: Instant) {
+        self.adjacencies.retain(|adjacency| adjacency.expires > now);
+        self.hurry_hellos(now);
+    }
+
+    pub fn end_adjacencies(&mut self, now: Instant) {
+        self.adjacencies.clear();
         self.hurry_hellos(now);
     }
 
@@ -123,6 +190,7 @@ impl Circuit {
         (self.next_hello, self.hello_gap) = (now, FIRST_HELLO_GAP);
     }
 
+    /// It is yet to be signed.
     pub fn due_hello(
         &mut self,
         now: Instant,
@@ -140,38 +208,46 @@ impl Circuit {
             // FRR ignores a hello that has no address.
             addresses.push(config.bier.prefix);
         }
-        let state = self.state();
-        let neighbor = self.adjacency.filter(|_| state != AdjacencyState::Down);
+        let is_lan = self.config.lan.is_some();
+        let heard = Vec::from_iter(self.adjacencies.iter().filter(|_| is_lan).map(|it| it.mac));
+        // Padding keeps an adjacency off a link that cannot carry a whole LSP (RFC 3719 §6).
+        let is_padded = is_lan || self.up().next().is_none();
+        let room = self.config.max_pdu_len().saturating_sub(signature_len(&config.keys));
         let hello = OwnHello {
-            source: config.system_id,
+            kind: self.hello_kind(config.level),
+            level: config.level,
+            source: self.own,
             hold_time: (config.hello * HOLD_MULTIPLIER).as_secs_f64().ceil() as u16,
             area: &config.area,
             addresses: &addresses,
-            three_way: ThreeWay {
-                state,
-                circuit: Some(self.id()),
-                neighbor: neighbor.map(|neighbor| neighbor.system_id),
-                neighbor_circuit: neighbor.and_then(|neighbor| neighbor.circuit),
-            },
-            // Padding keeps an adjacency off a link that cannot carry a whole LSP (RFC 3719 §6).
-            pad_to: if state == AdjacencyState::Up { 0 } else { self.config.max_pdu_len() },
+            three_way: (!is_lan).then(|| self.three_way()),
+            heard: &heard,
+            pad_to: if is_padded { room } else { 0 },
         };
         Some(hello.encode())
     }
 
-    pub fn next_deadline(&self, now: Instant) -> Instant {
-        let hold = self.adjacency.map(|adjacency| adjacency.expires);
-        let flooding = self.flooding.as_ref().map(|flooding| flooding.next_deadline(now));
-        hold.into_iter().chain(flooding).fold(self.next_hello, Instant::min)
+    fn hello_kind(&self, level: Level) -> HelloKind {
+        // The one-byte circuit ID gives way to the three-way TLV's.
+        let Some(lan) = self.config.lan else {
+            return HelloKind::PointToPoint { local_circuit: self.id() as u8 };
+        };
+        let own = NodeId { system: self.own, pseudonode: lan.pseudonode };
+        HelloKind::Lan { level, priority: lan.priority, lan_id: self.lan_id().unwrap_or(own) }
     }
-}
 
-/// RFC 5303 §3.2. A neighbour that sends no three-way TLV is believed at once.
-fn next_state(ours: AdjacencyState, theirs: Option<ThreeWay>) -> AdjacencyState {
-    use AdjacencyState::{Down, Initializing, Up};
-    match (ours, theirs.map(|tlv| tlv.state)) {
-        (_, Some(Down)) => Initializing,
-        (Down, Some(Up)) => Down,
-        _ => Up,
+    fn three_way(&self) -> ThreeWay {
+        let neighbor = self.adjacencies.first().filter(|it| it.state != AdjacencyState::Down);
+        ThreeWay {
+            state: neighbor.map_or(AdjacencyState::Down, |neighbor| neighbor.state),
+            circuit: Some(self.id()),
+            neighbor: neighbor.map(|neighbor| neighbor.system_id),
+            neighbor_circuit: neighbor.and_then(|neighbor| neighbor.circuit),
+        }
+    }
+
+    pub fn next_deadline(&self, now: Instant) -> Instant {
+        let flooding = self.flooding.as_ref().and_then(|flooding| flooding.next_deadline(now));
+        self.next_expiry().into_iter().chain(flooding).fold(self.next_hello, Instant::min)
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use fanwire_packet::bier::Encapsulation;
 use fanwire_packet::ethernet::OSI_LLC;
-use fanwire_packet::{BfrId, BitStringLength, PortId};
+use fanwire_packet::{BfrId, BitStringLength, MacAddr, PortId};
 use ipnet::Ipv4Net;
 
-use crate::pdu::{MAX_PDU_LEN, code};
+use crate::pdu::{Key, Level, MAX_PDU_LEN, code};
 use crate::{EntryKind, SystemId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,11 @@ pub struct Config {
     pub hostname: String,
     /// Neighbours wait three times as long, in whole seconds, before they give up on us.
     pub hello: Duration,
+    pub level: Level,
+    /// Asks other routers to send nothing through this one.
+    pub overload: bool,
+    /// The first signs, and any is accepted. With none, nothing is signed or checked.
+    pub keys: Vec<Key>,
     pub circuits: Vec<CircuitConfig>,
     pub bier: BierConfig,
     /// Seeds the timers' jitter.
@@ -35,6 +40,18 @@ pub struct CircuitConfig {
     pub mtu: u16,
     /// With none, hellos give the BIER prefix as the address.
     pub addresses: Vec<Ipv4Net>,
+    /// `None` on a point-to-point link.
+    pub lan: Option<LanConfig>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LanConfig {
+    /// The port's own address.
+    pub mac: MacAddr,
+    /// 7 bits. The highest becomes the designated router.
+    pub priority: u8,
+    /// The LAN's number when we speak for it: not zero, and no other circuit's.
+    pub pseudonode: u8,
 }
 
 impl CircuitConfig {

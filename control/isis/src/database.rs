@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use crate::node::Node;
-use crate::pdu::{Lsp, LspSummary, encode_purge, set_lsp_lifetime};
+use crate::pdu::{Lsp, LspSummary, set_lsp_lifetime};
 use crate::timers::Timers;
 use crate::{Codes, LspId, NodeId, SystemId};
 
@@ -24,7 +24,7 @@ pub struct StoredLsp {
     summary: LspSummary,
     /// When a live LSP becomes a purge, or a purge is forgotten.
     expires: Instant,
-    /// Absent from purges and from our own LSPs.
+    /// Absent from purges and from this router's own fragments.
     node: Option<Node>,
 }
 
@@ -108,7 +108,8 @@ impl Database {
             // No checksum protects the lifetime, so a short one is not believed (RFC 7987).
             seconds => MAX_AGE.max(Duration::from_secs(seconds.into())),
         };
-        let node = (!is_own && !summary.is_purge()).then(|| Node::from_lsp(lsp, self.codes));
+        let is_ourselves = summary.id.node() == self.own.node();
+        let node = (!is_ourselves && !summary.is_purge()).then(|| Node::from_lsp(lsp, self.codes));
         let is_same = self.get(summary.id).and_then(|old| old.node.as_ref()) == node.as_ref();
         let stored = StoredLsp { bytes: lsp.bytes.into(), summary, expires: now + keep_for, node };
         self.expiry.set(summary.id, stored.expires);
@@ -130,14 +131,14 @@ impl Database {
         differs
     }
 
-    /// Forgets old purges, up to the next LSP whose lifetime is over. Returns the purge that must
-    /// take that one's place.
-    pub fn next_expired(&mut self, now: Instant) -> Option<Vec<u8>> {
+    /// Forgets old purges, up to the next LSP whose lifetime is over. Returns that one, which is
+    /// to be purged.
+    pub fn next_expired(&mut self, now: Instant) -> Option<LspSummary> {
         loop {
             let id = self.expiry.pop_due(now)?;
             let summary = self.get(id)?.summary;
             if !summary.is_purge() {
-                return Some(encode_purge(id, summary.sequence));
+                return Some(summary);
             }
             self.bytes -= self.lsps.remove(&id)?.len();
         }

@@ -1,9 +1,10 @@
-//! IS-IS level 2 on point-to-point links, carrying BIER (RFC 8401) and group membership.
+//! IS-IS at one level, carrying BIER (RFC 8401) and group membership.
 //!
 //! [`Isis`] owns no socket, thread or clock: PDUs and the time go in, and [`Action`]s come out.
-//! [`pdu`] decodes the PDUs of both levels and both kinds of link.
 
+mod adjacency;
 mod alarm;
+mod backoff;
 mod bier;
 mod circuit;
 mod config;
@@ -16,17 +17,18 @@ mod membership;
 mod node;
 mod origin;
 pub mod pdu;
+mod queue;
 mod routes;
 mod space;
 mod spf;
 mod timers;
 
 pub use alarm::Alarm;
-pub use config::{BierConfig, CircuitConfig, Codes, Config};
+pub use config::{BierConfig, CircuitConfig, Codes, Config, LanConfig};
 pub use database::{MAX_DATABASE_BYTES, MAX_DATABASE_LSPS};
 pub use engine::{Action, AdjacencyView, Isis, LspView, NodeView};
 pub use entry::{Entry, EntryKind};
 pub use ids::{LspId, NodeId, SystemId};
-pub use pdu::AdjacencyState;
+pub use pdu::{AdjacencyState, Algorithm, Key, Level};
 pub use routes::{NextHop, Route};
 pub use space::{SpaceFull, SpaceUsed};

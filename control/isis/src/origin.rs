@@ -1,18 +1,21 @@
 //! Our own LSPs: what each fragment holds, and when it is issued (ISO 10589 §7.3.4 to §7.3.7).
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use crate::backoff::Backoff;
 use crate::circuit::Circuit;
 use crate::database::{MAX_AGE, MAX_AGE_SECONDS, ZERO_AGE};
 use crate::pdu::{
-    BIER_PART_LEN, FIRST_PART_EXTRA_LEN, LSP_HEADER_LEN, Neighbor, code, encode_lsp, encode_purge,
-    neighbors_len, put_areas_and_protocols, put_neighbors, put_tlv,
+    BIER_PART_LEN, FIRST_PART_EXTRA_LEN, LSP_HEADER_LEN, MAX_SIGNATURE_LEN, code, encode_lsp,
+    encode_purge, neighbors_len, put_areas_and_protocols, put_neighbors, put_tlv,
 };
 use crate::space::Space;
 use crate::timers::{Timers, jitter};
-use crate::{BierConfig, CircuitConfig, Config, Entry, NodeId, SpaceFull, SpaceUsed};
+use crate::{BierConfig, CircuitConfig, Config, Entry, LspId, NodeId, SpaceFull, SpaceUsed};
 
+const FRAGMENTS: usize = 256;
 /// RFC 3719 §5.
 const MAX_LSP_LEN: usize = 1492;
 /// Enough for all that fragment 0 must hold.
@@ -29,19 +32,22 @@ const CONTEST_PAUSE: Duration = Duration::from_secs(2);
 pub const EXHAUSTED_FOR: Duration = MAX_AGE.saturating_add(ZERO_AGE);
 
 pub struct Origin {
-    id: NodeId,
     bier: BierConfig,
     /// The TLVs with which fragment 0 begins.
     identity: Vec<u8>,
     space: Space,
+    /// The router's own, by number, and then one for each LAN's pseudonode.
     fragments: Vec<Fragment>,
     /// When each fragment that is in use is next issued.
-    due: Timers<u8>,
+    due: Timers<usize>,
     next_batch: Instant,
+    /// The fragments whose neighbours have changed, and which wait for `backoff`.
+    held_back: BTreeSet<usize>,
+    backoff: Backoff,
 }
 
-#[derive(Default)]
 struct Fragment {
+    id: LspId,
     /// The circuits whose neighbours it lists. Their room is kept whether they are up or not.
     circuits: Range<usize>,
     /// The highest that we have issued or seen.
@@ -53,6 +59,21 @@ struct Fragment {
     outbid: Option<(u32, Instant)>,
 }
 
+impl Fragment {
+    fn new(id: LspId, circuits: Range<usize>) -> Self {
+        Self {
+            id,
+            circuits,
+            sequence: 0,
+            is_changed: false,
+            is_exhausted: false,
+            silent_until: None,
+            outbid: None,
+        }
+    }
+}
+
+/// It is yet to be signed.
 pub enum Issue {
     Lsp(Vec<u8>),
     /// The purge of a fragment that has used its last sequence number.
@@ -73,23 +94,32 @@ impl Origin {
         let smallest = config.circuits.iter().map(CircuitConfig::max_pdu_len).min();
         let room = smallest.unwrap_or(MAX_LSP_LEN).clamp(MIN_LSP_LEN, MAX_LSP_LEN) - LSP_HEADER_LEN;
         let identity = identity(config);
-        let mut free = [room; 256];
+        // An entry never moves, so there is room for whichever key a reload may bring.
+        let signature = if config.keys.is_empty() { 0 } else { MAX_SIGNATURE_LEN };
+        let mut free = [room - signature; FRAGMENTS];
         free[0] -= identity.len() + BIER_PART_LEN + FIRST_PART_EXTRA_LEN;
         let mut unplaced = 0..config.circuits.len();
-        let fragments = free.each_mut().map(|free| {
+        let system = config.system_id;
+        let fragments = (0..=u8::MAX).zip(&mut free).map(|(number, free)| {
             let count = (1..=unplaced.len()).take_while(|&n| neighbors_len(n) <= *free).count();
             *free -= neighbors_len(count);
             unplaced.start += count;
-            Fragment { circuits: unplaced.start - count..unplaced.start, ..Fragment::default() }
+            Fragment::new(system.node().lsp(number), unplaced.start - count..unplaced.start)
         });
+        let pseudonodes = config.circuits.iter().enumerate().filter_map(|(index, circuit)| {
+            let id = NodeId { system, pseudonode: circuit.lan?.pseudonode };
+            Some(Fragment::new(id.lsp(0), index..index + 1))
+        });
+        let fragments = fragments.chain(pseudonodes).collect();
         let mut origin = Self {
-            id: config.system_id.node(),
             bier: config.bier,
             identity,
             space: Space::new(free.into_iter()),
-            fragments: fragments.into(),
+            fragments,
             due: Timers::default(),
             next_batch: now,
+            held_back: BTreeSet::new(),
+            backoff: Backoff::new(Duration::ZERO),
         };
         origin.mark_changed(now, 0);
         origin
@@ -106,27 +136,49 @@ impl Origin {
     pub fn advertise(&mut self, now: Instant, entry: Entry) -> Result<(), SpaceFull> {
         let is_open = |number| !self.fragments[usize::from(number)].is_exhausted;
         if let Some(number) = self.space.insert(entry, is_open)? {
-            self.mark_changed(now, number);
+            self.mark_changed(now, number.into());
         }
         Ok(())
     }
 
     pub fn withdraw(&mut self, now: Instant, entry: Entry) {
         if let Some(number) = self.space.remove(entry) {
-            self.mark_changed(now, number);
+            self.mark_changed(now, number.into());
         }
     }
 
     pub fn circuit_changed(&mut self, now: Instant, circuit: usize) {
-        let lists_it = |fragment: &Fragment| fragment.circuits.contains(&circuit);
-        if let Some(number) = self.fragments.iter().position(lists_it) {
-            self.mark_changed(now, number as u8);
+        self.hold_back(now, circuit, 0..FRAGMENTS);
+    }
+
+    pub fn pseudonode_changed(&mut self, now: Instant, circuit: usize) {
+        self.hold_back(now, circuit, FRAGMENTS..self.fragments.len());
+    }
+
+    fn hold_back(&mut self, now: Instant, circuit: usize, mut among: Range<usize>) {
+        self.held_back.extend(among.find(|&it| self.fragments[it].circuits.contains(&circuit)));
+        self.backoff.note_change(now);
+    }
+
+    pub fn overload_changed(&mut self, now: Instant) {
+        self.mark_changed(now, 0);
+    }
+
+    /// Reissues every fragment that is in use, so that none is left with the old signature.
+    pub fn key_changed(&mut self, now: Instant) {
+        for number in 0..self.fragments.len() {
+            if self.due.get(number).is_some() {
+                self.mark_changed(now, number);
+            }
         }
     }
 
     /// Makes the fragment's next version follow `sequence` (ISO 10589 §7.3.16.1).
-    pub fn reclaim(&mut self, now: Instant, number: u8, sequence: u32) -> Reclaim {
-        let fragment = &mut self.fragments[usize::from(number)];
+    pub fn reclaim(&mut self, now: Instant, id: LspId, sequence: u32) -> Reclaim {
+        let Some(number) = self.fragments.iter().position(|fragment| fragment.id == id) else {
+            return Reclaim::NotInUse;
+        };
+        let fragment = &mut self.fragments[number];
         if fragment.is_exhausted {
             return Reclaim::NotInUse;
         }
@@ -146,8 +198,8 @@ impl Origin {
         if is_contested { Reclaim::Contested } else { Reclaim::Reissued }
     }
 
-    fn mark_changed(&mut self, now: Instant, number: u8) {
-        let fragment = &mut self.fragments[usize::from(number)];
+    fn mark_changed(&mut self, now: Instant, number: usize) {
+        let fragment = &mut self.fragments[number];
         if !std::mem::replace(&mut fragment.is_changed, true) {
             let at = now.max(self.next_batch).max(fragment.silent_until.unwrap_or(now));
             self.due.set(number, at);
@@ -155,45 +207,64 @@ impl Origin {
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.due.next_deadline()
+        self.due.next_deadline().into_iter().chain(self.backoff.next_deadline()).min()
     }
 
     /// The next fragment that is due, for a change or a refresh.
     pub fn issue(
         &mut self,
         now: Instant,
+        config: &Config,
         circuits: &[Circuit],
         rng: &mut fastrand::Rng,
     ) -> Option<Issue> {
+        if self.backoff.take_due(now) {
+            std::mem::take(&mut self.held_back)
+                .into_iter()
+                .for_each(|it| self.mark_changed(now, it));
+        }
         let number = self.due.pop_due(now)?;
-        let (id, tlvs) = (self.id.lsp(number), self.tlvs(number, circuits));
-        let fragment = &mut self.fragments[usize::from(number)];
+        let tlvs = self.tlvs(&self.fragments[number], circuits);
+        let fragment = &mut self.fragments[number];
+        let (id, level) = (fragment.id, config.level);
         fragment.is_exhausted = false;
-        if std::mem::take(&mut fragment.is_changed) {
+        let is_changed = std::mem::take(&mut fragment.is_changed);
+        // A router's fragment is not purged as soon as it empties, since the next join would only
+        // bring it back.
+        if tlvs.is_empty() && !(is_changed && id.node().is_router()) {
+            fragment.sequence = fragment.sequence.max(1);
+            return Some(Issue::Lsp(encode_purge(level, id, fragment.sequence)));
+        }
+        if is_changed {
             self.next_batch = now + BATCH;
-        } else if tlvs.is_empty() {
-            // Not purged as soon as it empties, since the next join would only bring it back.
-            return Some(Issue::Lsp(encode_purge(id, fragment.sequence)));
         }
         let Some(sequence) = fragment.sequence.checked_add(1) else {
             (fragment.sequence, fragment.is_exhausted) = (0, true);
             fragment.silent_until = Some(now + EXHAUSTED_FOR);
             self.mark_changed(now, number);
-            return Some(Issue::Exhausted(encode_purge(id, u32::MAX)));
+            return Some(Issue::Exhausted(encode_purge(level, id, u32::MAX)));
         };
         fragment.sequence = sequence;
         self.due.set(number, now + jitter(REFRESH, rng));
-        Some(Issue::Lsp(encode_lsp(id, sequence, MAX_AGE_SECONDS, &tlvs)))
+        let overload = config.overload && number == 0;
+        Some(Issue::Lsp(encode_lsp(level, id, sequence, MAX_AGE_SECONDS, overload, &tlvs)))
     }
 
-    fn tlvs(&self, number: u8, circuits: &[Circuit]) -> Vec<u8> {
-        let mut tlvs = if number == 0 { self.identity.clone() } else { Vec::new() };
-        let listed = &circuits[self.fragments[usize::from(number)].circuits.clone()];
-        let neighbors: Vec<_> = (listed.iter().filter_map(Circuit::link))
-            .map(|link| Neighbor { id: link.neighbor.node(), metric: link.metric })
-            .collect();
-        put_neighbors(&mut tlvs, &neighbors);
-        self.space.encode(number, &self.bier, &mut tlvs);
+    fn tlvs(&self, fragment: &Fragment, circuits: &[Circuit]) -> Vec<u8> {
+        let (id, listed) = (fragment.id, circuits[fragment.circuits.clone()].iter());
+        let mut tlvs = Vec::new();
+        if !id.node().is_router() {
+            put_neighbors(
+                &mut tlvs,
+                &Vec::from_iter(listed.flat_map(Circuit::pseudonode_neighbors)),
+            );
+            return tlvs;
+        }
+        if id.fragment == 0 {
+            tlvs.extend(&self.identity);
+        }
+        put_neighbors(&mut tlvs, &Vec::from_iter(listed.filter_map(Circuit::advertised)));
+        self.space.encode(id.fragment, &self.bier, &mut tlvs);
         tlvs
     }
 }

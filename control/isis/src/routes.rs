@@ -66,7 +66,9 @@ impl Builder<'_> {
         // The tie-break: a first hop that takes BIER, then the lowest system ID and port.
         links.sort_by_cached_key(|link| (self.next_hop(link).is_none(), link.neighbor, link.port));
         let next_hops: Vec<_> = links.iter().map(|link| self.next_hop(link)).collect();
-        let paths = shortest_paths(self.config.system_id, &links, self.nodes);
+        let root = self.config.system_id.node();
+        let first_hops = links.iter().map(|link| link.first_hop(root, self.nodes));
+        let paths = shortest_paths(root, first_hops, self.nodes);
         for (id, path) in paths.into_iter().filter(|(id, _)| id.is_router()) {
             let Some(router) = self.bier_router(id.system) else { continue };
             let next_hop = next_hops[path.first_link];

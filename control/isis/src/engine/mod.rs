@@ -1,5 +1,6 @@
 //! The engine's inputs and outputs, and the order in which its parts run.
 
+mod circuits;
 mod topology;
 mod update;
 mod views;
@@ -13,14 +14,13 @@ pub use topology::NodeView;
 pub use views::{AdjacencyView, LspView};
 
 use crate::alarm::TimedAlarms;
+use crate::backoff::Backoff;
 use crate::circuit::Circuit;
 use crate::database::Database;
-use crate::flooding::Flooding;
 use crate::membership::Membership;
 use crate::origin::Origin;
-use crate::pdu::{ALL_INTERMEDIATE_SYSTEMS, Level, Pdu};
+use crate::pdu::{Key, Pdu, sign, verify};
 use crate::routes::Routing;
-use crate::spf::Link;
 use crate::{Alarm, CircuitConfig, Config, Entry, EntryKind, SpaceFull, SystemId};
 
 /// The least time between two runs of SPF. The first after a quiet spell does not wait.
@@ -61,7 +61,7 @@ pub struct Isis {
     membership: Membership,
     routing: Routing,
     routes_are_stale: bool,
-    next_spf: Instant,
+    spf_backoff: Backoff,
     spf_runs: u64,
     alarms: TimedAlarms,
     actions: VecDeque<Action>,
@@ -74,13 +74,17 @@ impl Isis {
     pub fn new(config: Config, now: Instant) -> Self {
         let database = Database::new(config.system_id, config.bier.codes);
         Self {
-            circuits: config.circuits.iter().map(|each| Circuit::new(each.clone(), now)).collect(),
+            circuits: config
+                .circuits
+                .iter()
+                .map(|each| Circuit::new(each.clone(), config.system_id, now))
+                .collect(),
             origin: Origin::new(&config, now),
             membership: Membership::new(config.bier),
             routing: Routing::compute(&config, Vec::new(), database.nodes()),
             database,
             routes_are_stale: false,
-            next_spf: now,
+            spf_backoff: Backoff::new(SPF_GAP),
             spf_runs: 0,
             alarms: TimedAlarms::default(),
             actions: VecDeque::from([Action::RoutesChanged]),
@@ -90,29 +94,45 @@ impl Isis {
         }
     }
 
-    /// Takes new metrics and addresses for the same circuits, in the same order. Adjacencies stay.
+    /// Takes new metrics, priorities and addresses for the same circuits, in the same order.
+    /// Adjacencies stay.
     pub fn reconfigure(&mut self, now: Instant, hello: Duration, circuits: Vec<CircuitConfig>) {
         let is_new_hello = std::mem::replace(&mut self.config.hello, hello) != hello;
-        for (index, (circuit, new)) in self.circuits.iter_mut().zip(circuits).enumerate() {
-            if circuit.config.metric != new.metric {
-                self.origin.circuit_changed(now, index);
-                self.routes_are_stale = true;
-            }
-            // The neighbour has to learn a longer hold time before the shorter one runs out.
-            if is_new_hello || circuit.config.addresses != new.addresses {
-                circuit.hurry_hellos(now);
-            }
-            (circuit.config.metric, circuit.config.addresses) = (new.metric, new.addresses);
+        for (index, new) in (0..self.circuits.len()).zip(circuits) {
+            self.change_circuit(now, index, |circuit, _| {
+                let old = std::mem::replace(&mut circuit.config, new);
+                // The neighbour has to learn a longer hold time before the shorter one runs out.
+                if is_new_hello || old != circuit.config {
+                    circuit.hurry_hellos(now);
+                }
+            });
         }
         self.run(now);
     }
 
-    /// The port now leads somewhere else, so its adjacency ends without waiting for the hold time.
+    pub fn set_overload(&mut self, now: Instant, overload: bool) {
+        if std::mem::replace(&mut self.config.overload, overload) != overload {
+            self.origin.overload_changed(now);
+            self.run(now);
+        }
+    }
+
+    /// Replaces the keys of an engine that started with some. One that did not has kept no room in
+    /// its LSPs for a signature, and stays as it is.
+    pub fn set_keys(&mut self, now: Instant, keys: Vec<Key>) {
+        let Some((old, new)) = self.config.keys.first().zip(keys.first()) else { return };
+        if old != new {
+            self.origin.key_changed(now);
+            self.circuits.iter_mut().for_each(|circuit| circuit.hurry_hellos(now));
+        }
+        self.config.keys = keys;
+        self.run(now);
+    }
+
+    /// The port now leads somewhere else, so its adjacencies end without waiting for the hold time.
     pub fn forget_neighbor(&mut self, now: Instant, port: PortId) {
         let Some(index) = self.circuits.iter().position(|it| it.port() == port) else { return };
-        let link = self.circuits[index].link();
-        self.circuits[index].end_adjacency(now);
-        self.follow_link(now, index, link);
+        self.change_circuit(now, index, |circuit, _| circuit.end_adjacencies(now));
         self.run(now);
     }
 
@@ -122,20 +142,21 @@ impl Isis {
         now: Instant,
         port: PortId,
         from: MacAddr,
-        pdu: &[u8],
+        bytes: &[u8],
     ) -> Result<(), DropReason> {
         let circuit = self.circuits.iter().position(|circuit| circuit.port() == port);
         let circuit = circuit.ok_or(DropReason::WrongPortRole)?;
-        let link = self.circuits[circuit].link();
-        let neighbor = link.filter(|link| link.mac == from).map(|link| link.neighbor);
-        let outcome = match Pdu::decode(pdu)? {
-            Pdu::Hello(hello) => {
-                self.circuits[circuit].receive_hello(now, self.config.system_id, from, &hello)?;
-                self.follow_link(now, circuit, link);
-                Ok(())
-            }
-            Pdu::Lsp(lsp) if lsp.level != Level::Two => Err(DropReason::IsisMismatch),
-            Pdu::Snp(snp) if snp.level != Level::Two => Err(DropReason::IsisMismatch),
+        let pdu = Pdu::decode(bytes)?;
+        // The other level has keys of its own, so its PDUs raise no alarm.
+        if !pdu.is_for(self.config.level) {
+            return Err(DropReason::IsisMismatch);
+        }
+        self.authenticate(now, from, &pdu, bytes)?;
+        let neighbor = self.circuits[circuit].neighbor_at(from);
+        let outcome = match pdu {
+            Pdu::Hello(hello) => self.change_circuit(now, circuit, |circuit, config| {
+                circuit.receive_hello(now, config, from, &hello)
+            }),
             Pdu::Lsp(lsp) if neighbor.is_some() => self.receive_lsp(now, circuit, &lsp),
             Pdu::Snp(snp) if neighbor == Some(snp.source.system) => {
                 self.receive_snp(now, circuit, &snp)
@@ -144,6 +165,25 @@ impl Isis {
         };
         self.run(now);
         outcome
+    }
+
+    fn authenticate(
+        &mut self,
+        now: Instant,
+        from: MacAddr,
+        pdu: &Pdu<'_>,
+        bytes: &[u8],
+    ) -> Result<(), DropReason> {
+        let Err(refusal) = verify(&self.config.keys, pdu, bytes) else { return Ok(()) };
+        let what = match pdu {
+            Pdu::Hello(hello) => format!("a hello of {}", hello.source),
+            Pdu::Lsp(lsp) => format!("LSP {}", lsp.summary.id),
+            Pdu::Snp(snp) => format!("a sequence number PDU of {}", snp.source.system),
+        };
+        let detail = format!("{what}, from {from}, {refusal}");
+        self.raise("isis_authentication_failed", detail, now + ALARM_HOLD);
+        self.advance_deadline();
+        Err(DropReason::IsisAuthentication)
     }
 
     /// One comparison when nothing is due.
@@ -184,25 +224,27 @@ impl Isis {
     }
 
     fn run(&mut self, now: Instant) {
-        for circuit in 0..self.circuits.len() {
-            let link = self.circuits[circuit].link();
-            self.circuits[circuit].expire_adjacency(now);
-            self.follow_link(now, circuit, link);
+        for index in 0..self.circuits.len() {
+            if self.circuits[index].next_expiry().is_some_and(|at| at <= now) {
+                self.change_circuit(now, index, |circuit, _| circuit.expire_adjacencies(now));
+            }
         }
         self.issue_own_lsps(now);
-        while let Some(purge) = self.database.next_expired(now) {
-            self.install_built(now, &purge);
+        while let Some(expired) = self.database.next_expired(now) {
+            self.purge(now, expired);
         }
         self.transmit(now);
-        if self.routes_are_stale && now >= self.next_spf {
-            self.run_spf(now);
+        if std::mem::take(&mut self.routes_are_stale) {
+            self.spf_backoff.note_change(now);
+        }
+        if self.spf_backoff.take_due(now) {
+            self.run_spf();
         }
         if self.alarms.expire(now) {
             self.actions.push_back(Action::RoutesChanged);
         }
         let circuits = self.circuits.iter().map(|circuit| circuit.next_deadline(now));
-        let others =
-            [self.database.next_deadline(), self.routes_are_stale.then_some(self.next_spf)];
+        let others = [self.database.next_deadline(), self.spf_backoff.next_deadline()];
         let next = circuits.chain(others.into_iter().flatten()).min();
         self.deadline = next.unwrap_or(now + ALARM_HOLD);
         self.advance_deadline();
@@ -214,40 +256,25 @@ impl Isis {
         self.deadline = timers.into_iter().flatten().fold(self.deadline, Instant::min);
     }
 
-    /// Acts on whatever has become of a circuit's adjacency.
-    fn follow_link(&mut self, now: Instant, index: usize, before: Option<Link>) {
-        let circuit = &mut self.circuits[index];
-        let after = circuit.link();
-        self.routes_are_stale |= before != after;
-        let (before, after) = (before.map(|link| link.neighbor), after.map(|link| link.neighbor));
-        if before == after {
-            return;
-        }
-        let (port, max_pdu_len) = (circuit.port(), circuit.config.max_pdu_len());
-        let action = |up| move |system_id| Action::Adjacency { port, system_id, up };
-        self.actions.extend(before.map(action(false)).into_iter().chain(after.map(action(true))));
-        circuit.flooding =
-            after.map(|_| Flooding::new(now, self.config.system_id, max_pdu_len, &self.database));
-        self.origin.circuit_changed(now, index);
-    }
-
     /// The hello goes first, since it may be what makes the neighbour accept the rest.
     fn transmit(&mut self, now: Instant) {
         for circuit in &mut self.circuits {
-            let port = circuit.port();
-            let send = |pdu| Action::Send { port, destination: ALL_INTERMEDIATE_SYSTEMS, pdu };
-            self.actions.extend(circuit.due_hello(now, &self.config, &mut self.rng).map(send));
+            let (port, destination) = (circuit.port(), circuit.destination(self.config.level));
+            let send = |pdu| Action::Send { port, destination, pdu };
+            let hello = circuit.due_hello(now, &self.config, &mut self.rng);
+            self.actions.extend(hello.map(|hello| send(sign(&self.config.keys, hello))));
             let Some(flooding) = &mut circuit.flooding else { continue };
-            while let Some(pdu) = flooding.next_pdu(now, &self.database, &mut self.rng) {
+            while let Some(pdu) =
+                flooding.next_pdu(now, &self.config, &self.database, &mut self.rng)
+            {
                 self.actions.push_back(send(pdu));
             }
         }
     }
 
-    fn run_spf(&mut self, now: Instant) {
-        (self.routes_are_stale, self.next_spf) = (false, now + SPF_GAP);
+    fn run_spf(&mut self) {
         self.spf_runs += 1;
-        let links = self.circuits.iter().filter_map(Circuit::link).collect();
+        let links = self.circuits.iter().flat_map(Circuit::links).collect();
         let routing = Routing::compute(&self.config, links, self.database.nodes());
         if routing == self.routing {
             return;

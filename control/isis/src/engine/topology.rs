@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use fanwire_packet::{BfrId, MacAddr, PortId};
+use fanwire_packet::BfrId;
 
 use super::Isis;
 use crate::circuit::Circuit;
 use crate::database::StoredLsp;
 use crate::node::Node;
-use crate::pdu::MAX_LINK_METRIC;
-use crate::spf::{Link, shortest_paths};
+use crate::spf::{is_usable, shortest_paths};
 use crate::{Entry, NodeId, SystemId};
 
 /// Entries of routers out of reach are not indexed, so only this many fragments are read for them.
@@ -19,6 +18,7 @@ const MAX_STALE_FRAGMENTS: usize = 512;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeView {
     pub bfr_id: Option<BfrId>,
+    pub overload: bool,
     /// The neighbours that it lists, with its metric to each.
     pub links: BTreeMap<NodeId, u32>,
 }
@@ -33,9 +33,14 @@ impl Isis {
         let sub_domain = self.config.bier.sub_domain;
         let others = self.database.nodes().iter().map(|(id, node)| {
             let mut ours = node.bier.iter().filter(|(key, _)| key.sub_domain == sub_domain);
-            (*id, NodeView { bfr_id: ours.find_map(|it| it.1.bfr_id), links: node.links.clone() })
+            let bfr_id = ours.find_map(|it| it.1.bfr_id);
+            (*id, NodeView { bfr_id, overload: node.overload, links: node.links.clone() })
         });
-        let own = NodeView { bfr_id: self.config.bier.bfr_id, links: self.links_of_own() };
+        let own = NodeView {
+            bfr_id: self.config.bier.bfr_id,
+            overload: self.config.overload,
+            links: self.links_of_own(),
+        };
         others.chain([(self.own_node(), own)]).collect()
     }
 
@@ -51,14 +56,11 @@ impl Isis {
             let passes = |node: &&Node| id == root || !(node.overload && id.is_router());
             nodes.get(&id).filter(passes).map(|node| &node.links)
         };
-        let first = links_of(root).into_iter().flatten().filter(|(id, _)| id.is_router());
-        let first = first.map(|(id, &metric)| Link {
-            neighbor: id.system,
-            port: PortId(0),
-            mac: MacAddr::BROADCAST,
-            metric,
-        });
-        let paths = shortest_paths(root.system, &Vec::from_iter(first), &nodes);
+        let first_hops = links_of(root)
+            .into_iter()
+            .flatten()
+            .map(|(&id, &metric)| is_usable(&nodes, root, id, metric).then_some((id, metric)));
+        let paths = shortest_paths(root, first_hops, &nodes);
         let (mut before, mut seen) = (BTreeMap::new(), BTreeSet::new());
         let mut stack = vec![(root, None, 0u32)];
         while let Some((id, previous, distance)) = stack.pop() {
@@ -68,9 +70,8 @@ impl Isis {
             before.extend(previous.map(|previous| (id, previous)));
             for (&next, &metric) in links_of(id).into_iter().flatten().rev() {
                 let further = distance.saturating_add(metric);
-                if metric < MAX_LINK_METRIC
+                if is_usable(&nodes, id, next, metric)
                     && paths.get(&next).is_some_and(|path| path.metric == further)
-                    && nodes.get(&next).is_some_and(|node| node.links.contains_key(&id))
                 {
                     stack.push((next, Some(id), further));
                 }
@@ -98,8 +99,8 @@ impl Isis {
 
     fn links_of_own(&self) -> BTreeMap<NodeId, u32> {
         let mut links = BTreeMap::new();
-        for link in self.circuits.iter().filter_map(Circuit::link) {
-            let lowest = links.entry(link.neighbor.node()).or_insert(link.metric);
+        for link in self.circuits.iter().filter_map(Circuit::advertised) {
+            let lowest = links.entry(link.id).or_insert(link.metric);
             *lowest = link.metric.min(*lowest);
         }
         links

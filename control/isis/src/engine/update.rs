@@ -8,10 +8,13 @@ use fanwire_packet::DropReason;
 
 use super::{ALARM_HOLD, Isis};
 use crate::LspId;
-use crate::database::MAX_AGE;
+use crate::database::{MAX_AGE, StoredLsp};
 use crate::flooding::Flooding;
 use crate::origin::{EXHAUSTED_FOR, Issue, Reclaim};
-use crate::pdu::{Lsp, LspSummary, Snp, code, encode_purge};
+use crate::pdu::{
+    LSP_HEADER_LEN, Lsp, LspSummary, Neighbor, Snp, code, encode_purge, sign, signature_len,
+};
+use crate::queue::Urgency;
 
 /// In seconds. We refresh with at least 300 left.
 const MAX_LIFETIME_LAG: u16 = 240;
@@ -32,7 +35,7 @@ impl Isis {
         let ours = self.database.get(theirs.id).map(|held| held.summary(now));
         match self.compare(theirs, ours) {
             Ordering::Less => self.flooding(circuit)?.send(theirs.id),
-            Ordering::Equal => self.flooding(circuit)?.report(now, theirs),
+            Ordering::Equal => self.flooding(circuit)?.acknowledge(now, theirs),
             Ordering::Greater if self.reclaim(now, theirs)? => {}
             Ordering::Greater => {
                 // A purge of what we never had is acknowledged and goes no further (§7.3.16.4).
@@ -40,7 +43,7 @@ impl Isis {
                     self.check_room(now, theirs.id, lsp.bytes.len())?;
                     self.install(now, lsp);
                 }
-                self.flooding(circuit)?.report(now, theirs);
+                self.flooding(circuit)?.acknowledge(now, theirs);
             }
         }
         Ok(())
@@ -52,6 +55,11 @@ impl Isis {
         circuit: usize,
         snp: &Snp<'_>,
     ) -> Result<(), DropReason> {
+        // On a LAN only the designated router answers requests (§7.3.15.2).
+        let from = &self.circuits[circuit];
+        if snp.range.is_none() && from.config.lan.is_some() && !from.is_dis() {
+            return Ok(());
+        }
         for theirs in snp.entries() {
             let ours = self.database.get(theirs.id).map(|held| held.summary(now));
             if ours.is_none() && (theirs.is_purge() || theirs.sequence == 0 || theirs.checksum == 0)
@@ -104,12 +112,7 @@ impl Isis {
         if id.system != self.config.system_id {
             return Ok(false);
         }
-        let outcome = if id.node().is_router() {
-            self.origin.reclaim(now, id.fragment, theirs.sequence)
-        } else {
-            Reclaim::NotInUse
-        };
-        match outcome {
+        match self.origin.reclaim(now, id, theirs.sequence) {
             Reclaim::Reissued => {}
             Reclaim::Contested => {
                 let detail =
@@ -118,9 +121,8 @@ impl Isis {
             }
             Reclaim::NotInUse if theirs.is_purge() => return Ok(false),
             Reclaim::NotInUse => {
-                let purge = encode_purge(id, theirs.sequence);
-                self.check_room(now, id, purge.len())?;
-                self.install_built(now, &purge);
+                self.check_room(now, id, LSP_HEADER_LEN + signature_len(&self.config.keys))?;
+                self.purge(now, theirs);
             }
         }
         Ok(true)
@@ -136,7 +138,8 @@ impl Isis {
     }
 
     pub(super) fn issue_own_lsps(&mut self, now: Instant) {
-        while let Some(issue) = self.origin.issue(now, &self.circuits, &mut self.rng) {
+        while let Some(issue) = self.origin.issue(now, &self.config, &self.circuits, &mut self.rng)
+        {
             if matches!(issue, Issue::Exhausted(_)) {
                 let minutes = EXHAUSTED_FOR.as_secs() / 60;
                 let detail = format!(
@@ -146,12 +149,16 @@ impl Isis {
                 self.raise("sequence_exhausted", detail, now + EXHAUSTED_FOR);
             }
             let (Issue::Lsp(pdu) | Issue::Exhausted(pdu)) = issue;
-            self.install_built(now, &pdu);
+            self.sign_and_install(now, pdu);
         }
     }
 
-    pub(super) fn install_built(&mut self, now: Instant, pdu: &[u8]) {
-        if let Some(lsp) = Lsp::trusted(pdu) {
+    pub(super) fn purge(&mut self, now: Instant, lsp: LspSummary) {
+        self.sign_and_install(now, encode_purge(self.config.level, lsp.id, lsp.sequence));
+    }
+
+    fn sign_and_install(&mut self, now: Instant, pdu: Vec<u8>) {
+        if let Some(lsp) = Lsp::trusted(&sign(&self.config.keys, pdu)) {
             self.install(now, &lsp);
         }
     }
@@ -160,9 +167,14 @@ impl Isis {
     fn install(&mut self, now: Instant, lsp: &Lsp<'_>) {
         let (id, len) = (lsp.summary.id, lsp.bytes.len());
         self.actions.extend(self.membership.replace_fragment(self.database.get(id), lsp));
-        self.routes_are_stale |= self.database.insert(now, lsp);
+        let old = self.database.get(id).and_then(StoredLsp::live);
+        let has_new_links = old.as_ref().map(topology).unwrap_or_default() != topology(lsp);
+        let changes_routes = self.database.insert(now, lsp);
+        self.routes_are_stale |= changes_routes;
+        let urgency =
+            if has_new_links || changes_routes { Urgency::Topology } else { Urgency::Routine };
         for flooding in self.circuits.iter_mut().filter_map(|circuit| circuit.flooding.as_mut()) {
-            flooding.send_new_version(id);
+            flooding.send_new_version(id, urgency);
         }
         let smallest = self.circuits.iter().map(|circuit| circuit.config.max_pdu_len()).min();
         if let Some(limit) = smallest.filter(|&limit| len > limit) {
@@ -172,4 +184,8 @@ impl Isis {
             self.raise("lsp_too_big", detail, now + MAX_AGE);
         }
     }
+}
+
+fn topology(lsp: &Lsp<'_>) -> (bool, Vec<Neighbor>) {
+    (lsp.overload, lsp.neighbors().collect())
 }

@@ -39,9 +39,9 @@ impl Isis {
         routes::hostname(&self.config, self.database.nodes(), id)
     }
 
-    /// One for each circuit on which a neighbour is heard.
+    /// One for each neighbour that is heard.
     pub fn adjacencies(&self, now: Instant) -> Vec<AdjacencyView> {
-        self.circuits.iter().filter_map(|circuit| circuit.view(now)).collect()
+        self.circuits.iter().flat_map(|circuit| circuit.views(now)).collect()
     }
 
     /// In order of ID.

@@ -3,15 +3,18 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 
+use fanwire_packet::MacAddr;
+
 use super::{
-    Header, Level, MAX_TLV_LEN, P2P_HELLO, Reader, TLV_HEADER_LEN, Tlvs, begin_pdu, code, end_pdu,
-    put_areas_and_protocols, put_tlv,
+    Header, L1_LAN_HELLO, L2_LAN_HELLO, Level, MAX_TLV_LEN, P2P_HELLO, Pace, Reader,
+    TLV_HEADER_LEN, Tlvs, begin_pdu, code, end_pdu, put_areas_and_protocols, put_tlv,
 };
 use crate::{NodeId, SystemId};
 
 const P2P_HEADER_LEN: usize = 20;
-const LENGTH_OFFSET: usize = 17;
-const LEVEL_2: u8 = 2;
+const LAN_HEADER_LEN: usize = 27;
+pub(super) const LENGTH_OFFSET: usize = 17;
+const MACS_PER_TLV: usize = 42;
 const ADDRESSES_PER_TLV: usize = 63;
 
 #[derive(Clone, Debug)]
@@ -77,9 +80,24 @@ impl<'a> Hello<'a> {
         Some(Self { kind, circuit_type, source, hold_time, three_way, tlvs })
     }
 
-    pub fn offers_level_2(&self) -> bool {
-        self.circuit_type & LEVEL_2 != 0
+    pub fn offers(&self, level: Level) -> bool {
+        self.circuit_type & circuit_type(level) != 0
     }
+
+    pub fn is_in_area(&self, area: &[u8]) -> bool {
+        let mut areas =
+            self.tlvs.values(code::AREAS).flat_map(|it| Reader(it).items(Reader::counted));
+        areas.any(|theirs| theirs == area)
+    }
+
+    /// Whether its sender has heard this address on the LAN.
+    pub fn lists(&self, mac: MacAddr) -> bool {
+        self.tlvs.values(code::LAN_NEIGHBORS).any(|macs| macs.as_chunks().0.contains(&mac.0))
+    }
+}
+
+fn circuit_type(level: Level) -> u8 {
+    level.choose(1, 2)
 }
 
 impl ThreeWay {
@@ -107,29 +125,54 @@ impl ThreeWay {
     }
 }
 
-/// A level 2 point-to-point hello to send.
+/// A hello to send.
 pub struct OwnHello<'a> {
+    pub kind: HelloKind,
+    pub level: Level,
     pub source: SystemId,
     pub hold_time: u16,
     pub area: &'a [u8],
     pub addresses: &'a [Ipv4Addr],
-    pub three_way: ThreeWay,
+    pub three_way: Option<ThreeWay>,
+    /// The routers heard on a LAN.
+    pub heard: &'a [MacAddr],
     pub pad_to: usize,
 }
 
 impl OwnHello<'_> {
     pub fn encode(&self) -> Vec<u8> {
-        let mut pdu = begin_pdu(P2P_HELLO, P2P_HEADER_LEN);
-        pdu.push(LEVEL_2);
+        let mut pdu = match self.kind {
+            HelloKind::PointToPoint { .. } => begin_pdu(P2P_HELLO, P2P_HEADER_LEN),
+            HelloKind::Lan { level, .. } => {
+                begin_pdu(level.choose(L1_LAN_HELLO, L2_LAN_HELLO), LAN_HEADER_LEN)
+            }
+        };
+        pdu.push(circuit_type(self.level));
         pdu.extend(self.source.0);
         pdu.extend(self.hold_time.to_be_bytes());
-        // The length comes last. The one-byte circuit ID gives way to the three-way TLV's.
-        pdu.extend([0, 0, self.three_way.circuit.unwrap_or(0) as u8]);
+        // The length comes last.
+        pdu.extend([0, 0]);
+        match self.kind {
+            HelloKind::PointToPoint { local_circuit } => pdu.push(local_circuit),
+            HelloKind::Lan { priority, lan_id, .. } => {
+                pdu.push(priority);
+                pdu.extend(lan_id.system.0);
+                pdu.push(lan_id.pseudonode);
+            }
+        }
         put_areas_and_protocols(&mut pdu, self.area);
         put_tlv(&mut pdu, code::IPV4_ADDRESSES, |out| {
             out.extend(self.addresses.iter().take(ADDRESSES_PER_TLV).flat_map(Ipv4Addr::octets));
         });
-        put_tlv(&mut pdu, code::THREE_WAY, |out| self.three_way.encode(out));
+        if let Some(three_way) = self.three_way {
+            put_tlv(&mut pdu, code::THREE_WAY, |out| three_way.encode(out));
+        }
+        for macs in self.heard.chunks(MACS_PER_TLV) {
+            put_tlv(&mut pdu, code::LAN_NEIGHBORS, |out| {
+                out.extend(macs.iter().flat_map(|it| it.0))
+            });
+        }
+        Pace::OWN.encode(&mut pdu);
         pad(&mut pdu, self.pad_to);
         end_pdu(pdu, LENGTH_OFFSET)
     }

@@ -3,17 +3,18 @@
 use std::cmp::Ordering;
 
 use super::{
-    COMMON_HEADER_LEN, Header, L2_LSP, Level, Neighbor, Prefix, Reader, Tlv, Tlvs, begin_pdu, code,
-    end_pdu, set_u16,
+    COMMON_HEADER_LEN, Header, L1_LSP, L2_LSP, Level, Neighbor, Prefix, Reader, Tlv, Tlvs,
+    begin_pdu, code, end_pdu, set_u16,
 };
 use crate::{Codes, LspId};
 
 pub const LSP_HEADER_LEN: usize = 27;
-const LIFETIME_OFFSET: usize = 10;
+pub(super) const LIFETIME_OFFSET: usize = 10;
 /// The checksum starts after the lifetime, which changes on the way.
 const CHECKED_FROM: usize = 12;
-const CHECKSUM_OFFSET: usize = 24;
+pub(super) const CHECKSUM_OFFSET: usize = 24;
 const OVERLOAD: u8 = 0x04;
+const LEVEL_1_ROUTER: u8 = 0x01;
 const LEVEL_2_ROUTER: u8 = 0x03;
 
 /// What tells one version of an LSP from another. A sequence number PDU is a list of these.
@@ -74,9 +75,11 @@ impl<'a> Lsp<'a> {
         Some(Self { level, summary, overload, tlvs: header.finish(pdu_len)?, bytes })
     }
 
-    /// Views a level 2 LSP that was built here or decoded before, without a checksum test.
+    /// Views an LSP that was built here or decoded before, without a checksum test.
     pub(crate) fn trusted(bytes: &'a [u8]) -> Option<Self> {
-        Self::parse(Header::parse(bytes)?, Level::Two)
+        let header = Header::parse(bytes)?;
+        let level = if header.pdu_type == L1_LSP { Level::One } else { Level::Two };
+        Self::parse(header, level)
     }
 
     /// A purge's checksum means nothing, and a live LSP's is never zero (RFC 3719 §7, §8).
@@ -107,11 +110,18 @@ impl<'a> Lsp<'a> {
     }
 }
 
-pub fn encode_lsp(id: LspId, sequence: u32, lifetime: u16, tlvs: &[u8]) -> Vec<u8> {
-    let mut pdu = begin_pdu(L2_LSP, LSP_HEADER_LEN);
+pub fn encode_lsp(
+    level: Level,
+    id: LspId,
+    sequence: u32,
+    lifetime: u16,
+    overload: bool,
+    tlvs: &[u8],
+) -> Vec<u8> {
+    let mut pdu = begin_pdu(level.choose(L1_LSP, L2_LSP), LSP_HEADER_LEN);
     pdu.extend([0, 0]);
     LspSummary { lifetime, id, sequence, checksum: 0 }.encode(&mut pdu);
-    pdu.push(LEVEL_2_ROUTER);
+    pdu.push(level.choose(LEVEL_1_ROUTER, LEVEL_2_ROUTER) | if overload { OVERLOAD } else { 0 });
     pdu.extend(tlvs);
     if lifetime > 0 {
         set_lsp_checksum(&mut pdu);
@@ -119,8 +129,8 @@ pub fn encode_lsp(id: LspId, sequence: u32, lifetime: u16, tlvs: &[u8]) -> Vec<u
     end_pdu(pdu, COMMON_HEADER_LEN)
 }
 
-pub fn encode_purge(id: LspId, sequence: u32) -> Vec<u8> {
-    encode_lsp(id, sequence, 0, &[])
+pub fn encode_purge(level: Level, id: LspId, sequence: u32) -> Vec<u8> {
+    encode_lsp(level, id, sequence, 0, false, &[])
 }
 
 pub fn set_lsp_lifetime(lsp: &mut [u8], lifetime: u16) {

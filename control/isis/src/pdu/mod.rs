@@ -3,18 +3,23 @@
 //! Decoding checks the header, the TLVs' framing and an LSP's checksum. The inside of a TLV is read
 //! on demand, and ends quietly where it is damaged, since the LSP is still flooded (RFC 8918 §4).
 
+mod authentication;
 mod hello;
 mod lsp;
+mod pace;
 mod reachability;
 mod snp;
 mod tlv;
 
 use fanwire_packet::{DropReason, MacAddr};
 
+pub use authentication::{Algorithm, Key};
+pub(crate) use authentication::{MAX_SIGNATURE_LEN, sign, signature_len, verify};
 pub(crate) use hello::OwnHello;
 pub use hello::{AdjacencyState, Hello, HelloKind, ThreeWay};
 pub(crate) use lsp::{LSP_HEADER_LEN, encode_lsp, encode_purge, set_lsp_lifetime};
 pub use lsp::{Lsp, LspSummary, set_lsp_checksum};
+pub(crate) use pace::Pace;
 pub(crate) use reachability::{
     BIER_PART_LEN, FIRST_PART_EXTRA_LEN, MAX_LINK_METRIC, MAX_PATH_METRIC, NODE_FLAG,
     READVERTISED_FLAG, neighbors_len, put_bier_part, put_neighbors,
@@ -49,6 +54,20 @@ pub enum Level {
     Two,
 }
 
+impl Level {
+    /// Where its PDUs go on a LAN (ISO 10589 §8.4.8).
+    pub(crate) fn all_routers(self) -> MacAddr {
+        MacAddr([0x01, 0x80, 0xc2, 0x00, 0x00, self.choose(0x14, 0x15)])
+    }
+
+    fn choose(self, at_level_1: u8, at_level_2: u8) -> u8 {
+        match self {
+            Self::One => at_level_1,
+            Self::Two => at_level_2,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Pdu<'a> {
     Hello(Hello<'a>),
@@ -62,6 +81,20 @@ impl<'a> Pdu<'a> {
         match Self::parse(bytes).ok_or(DropReason::IsisMalformed)? {
             Self::Lsp(lsp) if !lsp.checksum_is_valid() => Err(DropReason::IsisChecksum),
             pdu => Ok(pdu),
+        }
+    }
+
+    pub fn is_for(&self, ours: Level) -> bool {
+        match self {
+            Self::Hello(Hello { kind: HelloKind::Lan { level, .. }, .. })
+            | Self::Lsp(Lsp { level, .. })
+            | Self::Snp(Snp { level, .. })
+                if *level != ours =>
+            {
+                false
+            }
+            Self::Hello(hello) => hello.offers(ours),
+            Self::Lsp(_) | Self::Snp(_) => true,
         }
     }
 

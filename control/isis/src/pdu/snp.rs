@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
-    COMMON_HEADER_LEN, Header, L1_CSNP, L2_CSNP, L2_PSNP, Level, LspSummary, Reader,
+    COMMON_HEADER_LEN, Header, L1_CSNP, L1_PSNP, L2_CSNP, L2_PSNP, Level, LspSummary, Reader,
     TLV_HEADER_LEN, Tlvs, begin_pdu, code, end_pdu, put_tlv,
 };
 use crate::{LspId, NodeId, SystemId};
@@ -49,13 +49,14 @@ pub fn snp_capacity(max_pdu_len: usize) -> usize {
 
 /// A CSNP if there is a range, and otherwise a PSNP.
 pub fn encode_snp(
+    level: Level,
     source: SystemId,
     range: Option<RangeInclusive<LspId>>,
     entries: &[LspSummary],
 ) -> Vec<u8> {
     let mut pdu = match range {
-        Some(_) => begin_pdu(L2_CSNP, CSNP_HEADER_LEN),
-        None => begin_pdu(L2_PSNP, PSNP_HEADER_LEN),
+        Some(_) => begin_pdu(level.choose(L1_CSNP, L2_CSNP), CSNP_HEADER_LEN),
+        None => begin_pdu(level.choose(L1_PSNP, L2_PSNP), PSNP_HEADER_LEN),
     };
     pdu.extend([0, 0]);
     pdu.extend(source.0);
@@ -79,7 +80,12 @@ mod tests {
         let entry = LspSummary { lifetime: 1, id: LspId::FIRST, sequence: 1, checksum: 1 };
         for len in 64..=1497 {
             let entries = vec![entry; snp_capacity(len)];
-            let csnp = encode_snp(SystemId([1; 6]), Some(LspId::FIRST..=LspId::LAST), &entries);
+            let csnp = encode_snp(
+                Level::Two,
+                SystemId([1; 6]),
+                Some(LspId::FIRST..=LspId::LAST),
+                &entries,
+            );
             assert!(csnp.len() <= len, "{len}");
         }
         assert_eq!(snp_capacity(1492), 90);

@@ -5,9 +5,14 @@ use crate::{LspId, NodeId, SystemId};
 /// Types, as IANA lists them.
 pub mod code {
     pub const AREAS: u8 = 1;
+    pub const LAN_NEIGHBORS: u8 = 6;
+    pub const INSTANCE: u8 = 7;
     pub const PADDING: u8 = 8;
     pub const LSP_ENTRIES: u8 = 9;
+    pub const AUTHENTICATION: u8 = 10;
     pub const PURGE_ORIGINATOR: u8 = 13;
+    pub const FINGERPRINT: u8 = 15;
+    pub const FLOODING_PARAMETERS: u8 = 21;
     pub const NEIGHBORS: u8 = 22;
     pub const PROTOCOLS: u8 = 129;
     pub const IPV4_ADDRESSES: u8 = 132;

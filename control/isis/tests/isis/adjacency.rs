@@ -1,5 +1,5 @@
 use fanwire_isis::pdu::{Pdu, code};
-use fanwire_isis::{Action, AdjacencyState};
+use fanwire_isis::{Action, AdjacencyState, Level};
 use fanwire_packet::DropReason;
 
 use crate::network::{Network, mac, ms, route, secs, system};
@@ -20,7 +20,7 @@ fn the_handshake_waits_for_no_timer_and_pads_until_it_is_up() {
             Some((hello.three_way?.state, sent.pdu.len()))
         });
         use AdjacencyState::{Down, Initializing, Up};
-        assert_eq!(hellos.collect::<Vec<_>>(), [(Down, padded), (Initializing, padded), (Up, 52)]);
+        assert_eq!(hellos.collect::<Vec<_>>(), [(Down, padded), (Initializing, padded), (Up, 66)]);
         let [view] = network.isis(0).adjacencies(network.now)[..] else { panic!("not one") };
         assert_eq!((view.system_id, view.mac, view.state), (system(1), mac(1, PORT), Up));
         assert!(view.hold > secs(8) && view.hold <= secs(9));
@@ -82,4 +82,28 @@ fn only_the_neighbor_may_send_lsps() {
     let from_a_stranger = peer.isis.handle_pdu(peer.now, PORT, mac(9, PORT), &pdu);
     assert_eq!(from_a_stranger, Err(DropReason::IsisNoAdjacency));
     assert_eq!(peer.send(&pdu), Ok(()));
+}
+
+#[test]
+fn level_1_needs_the_same_level_and_area() {
+    let cases = [(Level::One, 1, true), (Level::One, 2, false), (Level::Two, 1, false)];
+    for (level, area, is_adjacent) in cases {
+        let mut network = Network::new(&[(0, 1)], |router, config| {
+            (config.level, config.area[2]) = [(Level::One, 1), (level, area)][router];
+        });
+        network.run_for(secs(5));
+        assert_eq!(route(network.isis(0), 1).is_some(), is_adjacent, "{level:?} in area {area}");
+        assert!(network.lsps_sent(0).iter().all(|(_, lsp)| lsp.level == Level::One));
+    }
+}
+
+#[test]
+fn an_overloaded_router_is_reached_but_not_crossed() {
+    let mut network = Network::converged(&[(0, 1), (1, 2)]);
+    for overload in [true, false] {
+        network.routers[1].isis.set_overload(network.now, overload);
+        network.run_for(secs(1));
+        assert!(route(network.isis(0), 1).is_some() && route(network.isis(1), 2).is_some());
+        assert_eq!(route(network.isis(0), 2).is_none(), overload);
+    }
 }

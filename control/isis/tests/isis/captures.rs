@@ -240,7 +240,7 @@ fn tshark_reads_our_own_pdus_without_a_warning() {
     };
     assert_eq!(seen("type"), ["17", "20", "25", "27"].into());
     assert_eq!(seen("hello.adjacency_state"), ["0", "1", "2"].into());
-    assert_eq!(seen("hello.clv.type"), ["1", "8", "129", "132", "240"].into());
+    assert_eq!(seen("hello.clv.type"), ["1", "8", "21", "129", "132", "240"].into());
     assert_eq!(seen("lsp.bier.subsub.type"), ["1", "42", "100", "101", "102"].into());
     assert_eq!(seen("lsp.bier.subsub.mplsencap.label"), ["100", "200"].into());
     assert!(seen("lsp.remaining_life").contains("0"));

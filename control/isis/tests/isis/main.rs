@@ -1,10 +1,13 @@
 //! Engines joined by fake links on a virtual clock, and the wire format against tshark.
 
 mod adjacency;
+mod authentication;
+mod broadcast;
 mod captures;
 mod corruption;
 mod flooding;
 mod membership;
 mod network;
+mod pacing;
 mod peer;
 mod routes;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use fanwire_isis::pdu::{Lsp, Pdu};
 use fanwire_isis::{
-    Action, BierConfig, CircuitConfig, Codes, Config, Entry, EntryKind, Isis, LspId, LspView,
-    Route, SystemId,
+    Action, BierConfig, CircuitConfig, Codes, Config, Entry, EntryKind, Isis, LanConfig, Level,
+    LspId, LspView, Route, SystemId,
 };
 use fanwire_packet::bier::Encapsulation;
 use fanwire_packet::{BfrId, BitStringLength, Channel, MacAddr, PortId};
@@ -52,12 +52,16 @@ pub fn config(router: usize, ports: usize) -> Config {
         metric: 10,
         mtu: 1500,
         addresses: vec![Ipv4Net::new_assert(Ipv4Addr::new(198, 18, port as u8, number), 24)],
+        lan: None,
     };
     Config {
         system_id: system(router),
         area: vec![0x49, 0, 1],
         hostname: format!("r{router}"),
         hello: secs(3),
+        level: Level::Two,
+        overload: false,
+        keys: Vec::new(),
         circuits: (0..ports).map(circuit).collect(),
         bier: BierConfig {
             prefix: Ipv4Addr::new(192, 0, 2, number),
@@ -95,7 +99,7 @@ pub struct Router {
 }
 
 pub struct Link {
-    ends: [(usize, PortId); 2],
+    ends: Vec<(usize, PortId)>,
     /// The share of frames that are lost.
     pub loss: f64,
 }
@@ -122,6 +126,8 @@ pub struct Network {
     pub now: Instant,
     pub routers: Vec<Router>,
     pub links: Vec<Link>,
+    /// A router that neither hears nor is heard.
+    pub cut_off: Option<usize>,
     pub sent: Vec<Sent>,
     in_flight: VecDeque<(Sent, usize, PortId)>,
     pub rng: fastrand::Rng,
@@ -129,23 +135,47 @@ pub struct Network {
 
 impl Network {
     /// Each router's ports are numbered in the order of its links.
-    pub fn new(links: &[(usize, usize)], mut adjust: impl FnMut(usize, &mut Config)) -> Self {
+    pub fn new(links: &[(usize, usize)], adjust: impl FnMut(usize, &mut Config)) -> Self {
+        Self::with_lan(&[], links, adjust)
+    }
+
+    /// The routers in `lan` have it on port 0, and it is link 0.
+    pub fn with_lan(
+        lan: &[usize],
+        links: &[(usize, usize)],
+        mut adjust: impl FnMut(usize, &mut Config),
+    ) -> Self {
         let now = Instant::now();
-        let mut ports = vec![0; links.iter().map(|&(a, b)| a.max(b) + 1).max().unwrap_or(0)];
-        let mut next_port = |router: usize| {
+        let ends = [lan.to_vec()].into_iter().chain(links.iter().map(|&(a, b)| vec![a, b]));
+        let ends = Vec::from_iter(ends.filter(|ends| !ends.is_empty()));
+        let mut ports = vec![0; ends.iter().flatten().max().map_or(0, |last| last + 1)];
+        let mut next_port = |&router: &usize| {
             ports[router] += 1;
             (router, PortId(ports[router] as u16 - 1))
         };
-        let links =
-            links.iter().map(|&(a, b)| Link { ends: [a, b].map(&mut next_port), loss: 0.0 });
+        let links = ends
+            .iter()
+            .map(|ends| Link { ends: ends.iter().map(&mut next_port).collect(), loss: 0.0 });
         let links = links.collect();
         let routers = ports.iter().enumerate().map(|(router, &ports)| {
             let mut config = config(router, ports);
+            let on_lan = LanConfig { mac: mac(router, PortId(0)), priority: 64, pseudonode: 1 };
+            if lan.contains(&router) {
+                config.circuits[0].lan = Some(on_lan);
+            }
             adjust(router, &mut config);
             Router::start(config, now)
         });
         let (routers, rng) = (routers.collect(), fastrand::Rng::with_seed(1));
-        Self { now, routers, links, sent: Vec::new(), in_flight: VecDeque::new(), rng }
+        Self {
+            now,
+            routers,
+            links,
+            cut_off: None,
+            sent: Vec::new(),
+            in_flight: VecDeque::new(),
+            rng,
+        }
     }
 
     pub fn converged(links: &[(usize, usize)]) -> Self {
@@ -240,9 +270,11 @@ impl Network {
     fn send(&mut self, sent: Sent) {
         let near = (sent.from, sent.port);
         let link = self.links.iter().find(|link| link.ends.contains(&near)).expect("a link");
-        let (to, port) = link.ends[usize::from(link.ends[0] == near)];
-        if self.rng.f64() >= link.loss {
-            self.in_flight.push_back((sent.clone(), to, port));
+        for &(to, port) in link.ends.iter().filter(|&&end| end != near) {
+            let is_cut_off = self.cut_off.is_some_and(|router| router == to || router == sent.from);
+            if self.rng.f64() >= link.loss && !is_cut_off {
+                self.in_flight.push_back((sent.clone(), to, port));
+            }
         }
         self.sent.push(sent);
     }

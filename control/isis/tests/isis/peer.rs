@@ -39,7 +39,8 @@ impl Peer {
     pub fn flood(&mut self, id: LspId, tlvs: &[Vec<u8>]) -> Vec<Action> {
         self.sequence += 1;
         self.send(&lsp(id, self.sequence, 1200, tlvs)).expect("a good LSP");
-        let mut actions = self.wait(ms(100));
+        // As long as SPF ever backs off.
+        let mut actions = self.wait(ms(500));
         actions.retain(|action| !matches!(action, Action::Send { .. }));
         actions
     }

@@ -54,7 +54,7 @@ impl Fabric {
         let fabric = Self {
             membership: Membership::new(&timing, access.ports.len(), now),
             sources: Sources::new(&config, timing.source_timeout, now),
-            isis: routes::start_isis(&config, seed, now),
+            isis: routes::start_isis(&config, &draft.tables().ports, seed, now),
             unanswered: groups,
             stale,
             access,

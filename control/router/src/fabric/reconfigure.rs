@@ -19,7 +19,9 @@ impl Fabric {
         let old = std::mem::replace(&mut self.config, Arc::clone(&config));
         let moved = layout::moved_ports(&old, &config);
         if let Some((isis, section)) = self.isis.as_mut().zip(config.isis.as_ref()) {
-            isis.reconfigure(now, section.hello, routes::circuits(&config));
+            isis.set_keys(now, routes::keys(section));
+            isis.set_overload(now, section.overload);
+            isis.reconfigure(now, section.hello, routes::circuits(&config, &draft.tables().ports));
             moved.iter().for_each(|port| isis.forget_neighbor(now, *port));
         }
         self.write_bier_tables(draft);

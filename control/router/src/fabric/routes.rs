@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use fanwire_config::{Bier, Gateway, Role};
+use fanwire_config::{Algorithm, Bier, Gateway, Level, LinkType, Role};
 use fanwire_isis::{self as isis, Isis, SystemId};
 use fanwire_packet::PortId;
-use fanwire_pipeline::{BiftSettings, Neighbor};
+use fanwire_pipeline::{BiftSettings, Neighbor, Ports};
 
 use crate::layout;
 
@@ -53,16 +53,41 @@ pub(crate) fn routed_neighbors(routes: &[isis::Route], settings: &BiftSettings) 
     neighbors.into_values().collect()
 }
 
-pub(crate) fn circuits(config: &Gateway) -> Vec<isis::CircuitConfig> {
+pub(crate) fn circuits(config: &Gateway, ports: &Ports) -> Vec<isis::CircuitConfig> {
+    let mut pseudonodes = 1..=u8::MAX;
     let circuits = layout::numbered(config).filter_map(|(id, port)| {
         let Role::Core(core) = &port.role else { return None };
+        let lan = match core.link_type {
+            LinkType::PointToPoint => None,
+            LinkType::Broadcast { priority } => Some(isis::LanConfig {
+                mac: ports[id].mac,
+                priority,
+                pseudonode: pseudonodes.next()?,
+            }),
+        };
         let addresses = port.addresses.clone();
-        Some(isis::CircuitConfig { port: id, metric: core.metric, mtu: port.mtu, addresses })
+        Some(isis::CircuitConfig { port: id, metric: core.metric, mtu: port.mtu, addresses, lan })
     });
     circuits.collect()
 }
 
-pub(crate) fn start_isis(config: &Gateway, seed: u64, now: Instant) -> Option<Isis> {
+pub(crate) fn keys(section: &fanwire_config::Isis) -> Vec<isis::Key> {
+    let keys = section.keys().iter().map(|key| isis::Key {
+        id: key.id,
+        algorithm: match key.algorithm {
+            Algorithm::Md5 => isis::Algorithm::Md5,
+            Algorithm::Sha1 => isis::Algorithm::Sha1,
+            Algorithm::Sha224 => isis::Algorithm::Sha224,
+            Algorithm::Sha256 => isis::Algorithm::Sha256,
+            Algorithm::Sha384 => isis::Algorithm::Sha384,
+            Algorithm::Sha512 => isis::Algorithm::Sha512,
+        },
+        secret: key.secret.0.clone(),
+    });
+    keys.collect()
+}
+
+pub(crate) fn start_isis(config: &Gateway, ports: &Ports, seed: u64, now: Instant) -> Option<Isis> {
     let (section, bier) = config.isis.as_ref().zip(config.bier.as_ref())?;
     let (settings, codes) = (bift_settings(bier), bier.membership.codes);
     let isis = isis::Config {
@@ -70,7 +95,13 @@ pub(crate) fn start_isis(config: &Gateway, seed: u64, now: Instant) -> Option<Is
         area: section.net.area.clone(),
         hostname: config.name.clone(),
         hello: section.hello,
-        circuits: circuits(config),
+        level: match section.level {
+            Level::One => isis::Level::One,
+            Level::Two => isis::Level::Two,
+        },
+        overload: section.overload,
+        keys: keys(section),
+        circuits: circuits(config, ports),
         bier: isis::BierConfig {
             prefix: bier.prefix?,
             bfr_id: bier.bfr_id,

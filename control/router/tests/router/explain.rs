@@ -9,7 +9,9 @@ use fanwire_pipeline::Traffic;
 use fanwire_router::{Evidence, RecentDrop};
 
 use crate::cloud::{Cloud, UPLINK};
+use crate::network::{A, B, C, Network, host};
 use crate::node::Node;
+use crate::reconfigure::edit;
 use crate::regions::{GROUP, SOURCE, gateway, network, send, vtep};
 
 const OTHER_GROUP: Ipv4Addr = Ipv4Addr::new(239, 1, 1, 2);
@@ -184,4 +186,16 @@ fn a_named_port_leaves_out_what_arrived_by_others() {
     let hop = ask(&node, Some("lan"), "near", &drops, 100);
     assert_eq!((verdict(&hop), hop.drops.len()), ("none", 1));
     assert_eq!(verdict(&ask(&node, None, "near", &drops, 100)), "source_check");
+}
+
+#[test]
+fn an_overloaded_router_in_the_way_is_named() {
+    let mut network = Network::start("", "");
+    network.join(C);
+    edit(&mut network, B, "isis: {", "isis: {overload: true, ");
+    let (source, group) = (Some(host(A, 2)), Some(crate::network::GROUP));
+    let lookup = Lookup { source, group, port: Some("lan".into()), ..Lookup::default() };
+    let hop = explain(&network.nodes[A], &lookup, &[], 0);
+    let detail = "c is out of reach: b has set its overload bit";
+    assert!(format!("{:?}", hop.first_fault()).contains(detail), "{hop:?}");
 }

@@ -10,7 +10,7 @@ use crate::network::{A, B, C, GROUP, Network, Simulation, host};
 const OTHER_GROUP: Ipv4Addr = Ipv4Addr::new(239, 1, 1, 2);
 
 /// Gives a router the file that it started with, after one edit. Returns how many snapshots that made.
-fn edit(network: &mut Network, router: usize, from: &str, to: &str) -> usize {
+pub fn edit(network: &mut Network, router: usize, from: &str, to: &str) -> usize {
     let (now, node) = (network.now, &mut network.nodes[router]);
     assert!(node.yaml.contains(from), "no `{from}` to replace");
     let config = fanwire_config::parse_gateway("test", &node.yaml.replacen(from, to, 1));

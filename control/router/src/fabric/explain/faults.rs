@@ -29,7 +29,14 @@ impl Case<'_> {
 
     fn out_of_reach(&self, graph: &Graph, lost: NodeId) -> Finding {
         let name = |id| self.router.node_name(id);
+        let bars_the_way = |near, far| {
+            let node = graph.nodes.get(&near).filter(|_| near != graph.own);
+            node.is_some_and(|node| node.overload && node.links.contains_key(&far))
+        };
         let cause = match graph.broken_link_to(lost) {
+            Some((near, far)) if bars_the_way(near, far) => {
+                format!("{} has set its overload bit, so no path crosses it", name(near))
+            }
             Some((near, far)) => {
                 format!("the adjacency between {} and {} is down", name(near), name(far))
             }

@@ -1,0 +1,96 @@
+//! The `isis` section.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use super::{Net, serialize_time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Isis {
+    pub net: Net,
+    #[serde(serialize_with = "serialize_time")]
+    pub hello: Duration,
+    pub level: Level,
+    pub overload: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authentication: Option<Authentication>,
+}
+
+impl Isis {
+    /// The first signs. Empty without `authentication`.
+    pub fn keys(&self) -> &[Key] {
+        self.authentication.as_ref().map_or(&[], |it| &it.keys)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    One = 1,
+    Two = 2,
+}
+
+impl Serialize for Level {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(*self as u8)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Authentication {
+    pub keys: Vec<Key>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Key {
+    pub id: u16,
+    pub algorithm: Algorithm,
+    pub file: PathBuf,
+    /// Empty until [`Gateway::read_secrets`](super::Gateway::read_secrets).
+    #[serde(skip)]
+    pub secret: Secret,
+}
+
+/// Never printed.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(pub Vec<u8>);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Algorithm {
+    Md5,
+    Sha1,
+    Sha224,
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+impl Algorithm {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Md5, Self::Sha1, Self::Sha224, Self::Sha256, Self::Sha384, Self::Sha512];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Md5 => "hmac-md5",
+            Self::Sha1 => "hmac-sha-1",
+            Self::Sha224 => "hmac-sha-224",
+            Self::Sha256 => "hmac-sha-256",
+            Self::Sha384 => "hmac-sha-384",
+            Self::Sha512 => "hmac-sha-512",
+        }
+    }
+}
+
+impl Serialize for Algorithm {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
