@@ -1,6 +1,6 @@
 BUILD_PACKAGES = gcc libc6-dev libclang-dev libdpdk-dev pkg-config
 RUN_PACKAGES = iproute2
-TEST_PACKAGES = chromium dpdk-dev ethtool graphviz iputils-ping man-db python3-jsonschema tmux tshark util-linux
+TEST_PACKAGES = chromium dpdk-dev ethtool frr graphviz iputils-ping man-db python3-jsonschema tmux tshark util-linux
 
 # Labs make network namespaces, which takes root. Building does not.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

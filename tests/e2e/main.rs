@@ -14,6 +14,7 @@ mod devices;
 mod edge;
 mod explain;
 mod frames;
+mod frr;
 mod habits;
 mod labs;
 mod lifecycle;
