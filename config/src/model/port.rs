@@ -99,6 +99,7 @@ pub struct Querier {
     pub response: Duration,
     #[serde(serialize_with = "serialize_time")]
     pub last_member: Duration,
+    pub fast_leave: bool,
 }
 
 /// RFC 3376 §8.
@@ -108,6 +109,7 @@ impl Default for Querier {
             interval: Duration::from_secs(125),
             response: Duration::from_secs(10),
             last_member: Duration::from_secs(1),
+            fast_leave: false,
         }
     }
 }

@@ -114,7 +114,7 @@ fn limits(node: &Node) -> Result<Limits> {
 }
 
 fn querier(node: &Node) -> Result<Querier> {
-    let keys = node.section("querier", &["interval", "response", "last-member"])?;
+    let keys = node.section("querier", &["interval", "response", "last-member", "fast-leave"])?;
     let default = Querier::default();
     let (second, tenth) = (Duration::from_secs(1), Duration::from_millis(100));
     let time = |key, default, unit| keys.or(key, default, |it| it.time(unit, unit * MAX_TIME_CODE));
@@ -122,5 +122,6 @@ fn querier(node: &Node) -> Result<Querier> {
         interval: time("interval", default.interval, second)?,
         response: time("response", default.response, tenth)?,
         last_member: time("last-member", default.last_member, tenth)?,
+        fast_leave: keys.or("fast-leave", default.fast_leave, Node::flag)?,
     })
 }

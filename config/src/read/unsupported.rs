@@ -32,7 +32,6 @@ const KEYS: &[Unsupported] = &[
     key("port", "vni", Accepted::Nothing),
     key("port", "vpc", Accepted::Nothing),
     key("querier", "enabled", Accepted::Flag(true)),
-    key("querier", "fast-leave", Accepted::Flag(false)),
     key("isis", "authentication", Accepted::Nothing),
     key("isis", "level", Accepted::Number(2)),
     key("isis", "overload", Accepted::Flag(false)),

@@ -102,6 +102,8 @@ fn access_keys() -> Vec<Key> {
         optional("interval", time(), "Between IGMP general queries.").or("125s"),
         optional("response", time(), "How long hosts have to answer.").or("10s"),
         optional("last-member", time(), "Between the queries that follow a leave.").or("1s"),
+        optional("fast-leave", json!({ "type": ["boolean"] }), "Act on a leave without asking.")
+            .or(false),
     ];
     vec![
         optional("ttl", ttl, "`decrement` drops packets with TTL 1, a socket's default.")

@@ -52,7 +52,6 @@ fn keys_that_are_not_honoured_are_refused_by_name() {
         unsupported(with_core(&format!("{key}: x")), &format!("13: ports[1].{key} = x"));
     }
     unsupported(with_access("querier: {enabled: no}"), "9: ports[0].querier.enabled = no");
-    unsupported(with_access("querier: {fast-leave: on}"), "9: ports[0].querier.fast-leave = on");
     unsupported(with_isis("level: 1"), "15: isis.level = 1");
     unsupported(with_isis("overload: true"), "15: isis.overload = true");
     unsupported(with_isis("authentication: {}"), "15: isis.authentication = {}");

@@ -19,7 +19,7 @@
       sources: [198.18.0.0/16]
       members: [{group: [232.1.1.1], source: 198.18.2.2}, 239.1.1.1-239.1.1.9]
       limits: {groups: 10, sources: 10, new-per-second: 10}
-      querier: {interval: 60s, response: 5s, last-member: 500ms, enabled: true, fast-leave: false}
+      querier: {interval: 60s, response: 5s, last-member: 500ms, enabled: true, fast-leave: true}
     - {name: up, role: core, device: tap:up0, mtu: 1600, metric: 20, link-type: point-to-point}
   isis: {net: 49.0001.0000.0000.0001.00, hello: 1s, level: 2, overload: false}
   bier:

@@ -24,7 +24,7 @@ fn json_has_every_default() {
                 "address": ["198.18.1.1/24"], "sources": ["198.18.1.0/24"],
                 "ttl": "decrement", "members": [],
                 "limits": {"groups": 16384, "sources": 4096, "new-per-second": 1000},
-                "querier": {"interval": "125s", "response": "10s", "last-member": "1s"},
+                "querier": {"interval": "125s", "response": "10s", "last-member": "1s", "fast-leave": false},
             },
             {
                 "name": "up", "role": "core", "device": "tap:up0", "mtu": 1600,
@@ -59,7 +59,7 @@ fn every_key_reaches_its_own_field() {
                 "mac": "02:00:00:00:00:0a", "vlan": 7, "ttl": "preserve",
                 "members": [{"group": ["232.1.1.1-232.1.1.4"], "source": "198.18.9.9"}],
                 "limits": {"groups": 1, "sources": 2, "new-per-second": 3},
-                "querier": {"interval": "4s", "response": "1500ms", "last-member": "200ms"},
+                "querier": {"interval": "4s", "response": "1500ms", "last-member": "200ms", "fast-leave": false},
             },
             {
                 "name": "up", "role": "core", "device": "vhost:up.sock", "mtu": 9600,

@@ -20,6 +20,8 @@ pub struct LinkConfig<A> {
     pub response: Duration,
     /// How long hosts have to answer a specific query, and the time until it is repeated.
     pub last_member: Duration,
+    /// What a host gives up goes at once, and no other host is asked.
+    pub fast_leave: bool,
     pub max_groups: usize,
     /// How fast groups, and further sources to receive them from, may be added.
     /// One second's worth may come at once.

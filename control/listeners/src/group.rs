@@ -12,6 +12,7 @@ pub(crate) struct Context {
     pub now: Instant,
     pub timing: Timing,
     pub is_querier: bool,
+    pub fast_leave: bool,
 }
 
 /// A running group or source timer, with the specific queries still to be sent about its subject.
@@ -172,6 +173,9 @@ impl<A: Copy + Ord> Group<A> {
             }
             RecordKind::Block | RecordKind::Unknown(_) => false,
         };
+        if context.fast_leave {
+            return self.leave_fast(kind, named, context.now) || changed;
+        }
         if context.is_querier {
             self.start_queries(kind, named, context);
         }
@@ -207,22 +211,34 @@ impl<A: Copy + Ord> Group<A> {
 
     /// The table's "Send Q(G)" and "Send Q(G,S)", as §6.6.3 spells them out.
     fn start_queries(&mut self, kind: RecordKind, named: &BTreeSet<A>, context: &Context) {
-        let doubts_named = match kind {
-            RecordKind::Block | RecordKind::ToExclude => true,
-            RecordKind::ToInclude => false,
-            _ => return,
-        };
-        for (source, lease) in &mut self.sources {
-            if let Some(lease) = lease
-                && named.contains(source) == doubts_named
-                && lease.outlasts_queries(context)
-            {
-                lease.start_queries(context);
-            }
-        }
+        let sources = self.doubted_sources(kind, named).filter(|it| it.outlasts_queries(context));
+        sources.for_each(|lease| lease.start_queries(context));
         if let (RecordKind::ToInclude, Some(lease)) = (kind, &mut self.exclude) {
             lease.start_queries(context);
         }
+    }
+
+    /// Ends at once whatever those queries would be about. Returns whether the filter changed.
+    fn leave_fast(&mut self, kind: RecordKind, named: &BTreeSet<A>, now: Instant) -> bool {
+        self.doubted_sources(kind, named).for_each(|lease| lease.until = now);
+        if let (RecordKind::ToInclude, Some(lease)) = (kind, &mut self.exclude) {
+            lease.until = now;
+        }
+        self.expire(now)
+    }
+
+    /// The timers of the sources that a record gives up.
+    fn doubted_sources(
+        &mut self,
+        kind: RecordKind,
+        named: &BTreeSet<A>,
+    ) -> impl Iterator<Item = &mut Lease> {
+        let doubted = self.sources.iter_mut().filter(move |(source, _)| match kind {
+            RecordKind::Block | RecordKind::ToExclude => named.contains(source),
+            RecordKind::ToInclude => !named.contains(source),
+            _ => false,
+        });
+        doubted.filter_map(|(_, lease)| lease.as_mut())
     }
 
     /// Follows another router's specific query: about the group, if `sources` is empty (§6.6.1).

@@ -238,7 +238,8 @@ impl<F: Family<Address = A>, L: Copy + Ord, A: Copy + Ord + Into<IpAddr>> Link<F
         change: impl FnOnce(&mut Group<A>, &Context) -> bool,
     ) {
         let is_querier = self.election.winner().is_none();
-        let context = Context { now, timing: self.timing(), is_querier };
+        let fast_leave = self.config.fast_leave;
+        let context = Context { now, timing: self.timing(), is_querier, fast_leave };
         let Some(group) = self.groups.get_mut(&address) else { return };
         let (old_deadline, old_count) = (group.deadline(), group.source_count());
         if change(group, &context) {

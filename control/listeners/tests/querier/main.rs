@@ -1,6 +1,7 @@
 //! The querier, driven through its public interface on a clock that jumps between deadlines.
 
 mod election;
+mod fast_leave;
 mod limits;
 mod model;
 mod queries;

@@ -22,6 +22,7 @@ pub const CONFIG: LinkConfig<Ipv4Addr> = LinkConfig {
     interval: Duration::from_secs(125),
     response: Duration::from_secs(10),
     last_member: Duration::from_secs(1),
+    fast_leave: false,
     max_groups: 1000,
     new_per_second: 1000,
 };

@@ -82,6 +82,7 @@ fn link(config: &Gateway, id: PortId, access: &Access) -> LinkConfig<Ipv4Addr> {
         interval: access.querier.interval,
         response: access.querier.response,
         last_member: access.querier.last_member,
+        fast_leave: access.querier.fast_leave,
         max_groups: access.limits.groups as usize,
         new_per_second: access.limits.new_per_second,
     }

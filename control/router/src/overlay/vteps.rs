@@ -196,7 +196,7 @@ impl Vteps {
             return Err(DropReason::VtepLimit);
         }
         served.known.insert(address, heard);
-        let (Querier { interval, response, last_member }, limits) =
+        let (Querier { interval, response, last_member, fast_leave }, limits) =
             (Querier::default(), Limits::default());
         let link = LinkConfig {
             address: served.vpc.querier_address,
@@ -205,6 +205,7 @@ impl Vteps {
             interval,
             response,
             last_member,
+            fast_leave,
             max_groups: limits.groups as usize,
             new_per_second: limits.new_per_second,
         };

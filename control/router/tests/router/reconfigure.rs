@@ -65,6 +65,25 @@ fn a_lower_limit_keeps_what_is_there_and_a_higher_one_opens_the_port() {
 }
 
 #[test]
+fn fast_leave_comes_and_goes_while_listeners_stay() {
+    let mut network = Network::start("", "");
+    network.join(C);
+    edit_lan(&mut network, C, "querier: {fast-leave: true}");
+    network.send(A, host(A, 2), GROUP, b"joined");
+    network.leave(C);
+    network.send(A, host(A, 2), GROUP, b"left");
+    assert_eq!(
+        (network.advertised(), network.asked[C]),
+        (vec!["a query".into(), "c leave".into()], 0)
+    );
+    network.join(C);
+    edit_lan(&mut network, C, "querier: {fast-leave: false}");
+    network.leave(C);
+    network.send(A, host(A, 2), GROUP, b"asking");
+    assert_eq!(network.data_at(C), [b"joined", b"asking"]);
+}
+
+#[test]
 fn a_port_on_another_vlan_forgets_its_listeners() {
     let mut network = Network::start("", "");
     network.join(C);

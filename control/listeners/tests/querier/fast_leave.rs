@@ -1,0 +1,56 @@
+//! A link on which a leave is believed at once.
+
+use std::net::Ipv4Addr;
+
+use fanwire_listeners::RecordKind::*;
+use fanwire_listeners::{LinkConfig, Message};
+
+use crate::rig::*;
+
+const FAST: LinkConfig<Ipv4Addr> = LinkConfig { fast_leave: true, ..CONFIG };
+
+#[test]
+fn each_record_does_at_once_what_unanswered_queries_would() {
+    let kinds = [IsInclude, IsExclude, ToInclude, ToExclude, Allow, Block];
+    // INCLUDE({1, 2}) and EXCLUDE({1, 2}, {3, 4}).
+    for first in [IsInclude, IsExclude] {
+        for (kind, named) in kinds.into_iter().flat_map(|it| [(it, &[][..]), (it, &[2, 4, 5])]) {
+            let [mut slow, mut fast] = [CONFIG, FAST].map(Rig::new);
+            let before = [&mut slow, &mut fast].map(|rig| {
+                rig.report(first, if first == IsExclude { &[3, 4] } else { &[] });
+                rig.report(Allow, &[1, 2]);
+                rig.changes.clear();
+                let before = rig.filter();
+                rig.report(kind, named);
+                before
+            });
+            slow.run_to(2000);
+            let case = format!("{first:?}, then {kind:?} {named:?}");
+            assert_eq!(fast.filter(), slow.filter(), "{case}");
+            assert_eq!(fast.group_count(), slow.group_count(), "{case}");
+            assert_eq!(fast.changes.len(), usize::from(fast.filter() != before[1]), "{case}");
+            fast.run_to(2000);
+            assert_eq!(fast.take_specific(), [], "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_version_2_leave_ends_the_group_unless_a_version_1_host_is_there() {
+    for (report, groups) in [(Message::V2Report(GROUP), 0), (Message::V1Report(GROUP), 1)] {
+        let mut rig = Rig::new(FAST);
+        rig.hear(HOST, report);
+        rig.hear(HOST, Message::Leave(GROUP));
+        assert_eq!(rig.group_count(), groups);
+    }
+}
+
+#[test]
+fn it_holds_while_another_router_is_the_querier() {
+    let (mut rig, other) = (Rig::new(FAST), Ipv4Addr::new(192, 0, 2, 1));
+    rig.hear(other, Message::Query(general_query()));
+    assert_eq!(rig.querier.querier(LINK), Some(other));
+    rig.report(Allow, &[1, 2]);
+    rig.report(Block, &[1]);
+    assert_eq!(rig.filter(), include(&[2]));
+}
