@@ -1,71 +1,8 @@
-//! One gateway in memory: its router, and a pipeline that takes each snapshot at once.
+//! The simulator's gateways, on a clock that jumps between their deadlines.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use fanwire_packet::{DropReason, MacAddr, PortId};
-use fanwire_pipeline::{CounterIndex, Recorder, Traffic};
-use fanwire_router::{Output, Router, Seeds};
-
-pub struct Node {
-    pub router: Router,
-    /// The file that it started with.
-    pub yaml: String,
-    pub drops: Vec<DropReason>,
-    pub snapshots: usize,
-    /// Frames that have left its ports, for the network to take.
-    pub sent: Vec<(PortId, Vec<u8>)>,
-    counters: HashMap<CounterIndex, Traffic>,
-    started: Instant,
-}
-
-impl Node {
-    pub fn new(yaml: &str, now: Instant) -> Self {
-        let config = fanwire_config::parse_gateway("test", yaml).expect("a valid file");
-        let router = Router::new(config, |_| MacAddr([0; 6]), Seeds::default(), now);
-        let (drops, snapshots, sent, counters) = Default::default();
-        Self { router, yaml: yaml.into(), drops, snapshots, sent, counters, started: now }
-    }
-
-    pub fn reader(&self) -> impl Fn(CounterIndex) -> Traffic {
-        |counter| self.counters.get(&counter).copied().unwrap_or_default()
-    }
-
-    /// One turn of the control thread.
-    pub fn advance(&mut self, now: Instant) {
-        let read = |counter| self.counters.get(&counter).copied().unwrap_or_default();
-        self.router.advance(now, &read);
-        while let Some(output) = self.router.poll_output() {
-            match output {
-                Output::Send(port, frame) => self.sent.push((port, frame)),
-                Output::Drop(_, reason) => self.drops.push(reason),
-                Output::Publish { unnamed, .. } => {
-                    self.snapshots += 1;
-                    unnamed.into_iter().for_each(|it| self.router.reuse_counter(it, read(it)));
-                }
-            }
-        }
-    }
-
-    pub fn receive(&mut self, now: Instant, port: PortId, frame: Vec<u8>) {
-        let mut sink =
-            Recorder { now: (now - self.started).as_nanos() as u64, ..Recorder::default() };
-        let tables = self.router.tables();
-        let mut burst = [frame].into_iter().collect();
-        fanwire_pipeline::process(tables, tables.ports[port].device, &mut burst, &mut sink);
-        self.drops.extend(sink.drops.iter().map(|(_, reason)| *reason));
-        self.sent.extend(sink.sent);
-        for (counter, _) in sink.counted {
-            self.counters.entry(counter).or_default().packets += 1;
-        }
-        if !sink.control.is_empty() {
-            for (port, subject, frame) in sink.control {
-                self.router.handle_frame(now, port, subject, &frame);
-            }
-            self.advance(now);
-        }
-    }
-}
+pub use fanwire_simulator::Node;
 
 /// Nodes joined by links that take no time and lose nothing.
 pub trait Simulation {

@@ -1,0 +1,279 @@
+//! Carries frames between routers and hosts, and runs their timers, one event at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::time::{Duration, Instant};
+
+use fanwire_listeners::{Family, Filter, Igmp, Message, Query, Record};
+use fanwire_packet::ethernet::{self, Ethernet, LinkHeader};
+use fanwire_packet::{MacAddr, PortId, udp};
+use fanwire_router::Seeds;
+use fastrand::Rng;
+
+use crate::{End, Host, Lan, Node, Plan};
+
+const LATENCY: Duration = Duration::from_micros(100);
+/// One turn of a router may leave work for the next, but not for ever.
+const MAX_TURNS_AT_ONCE: usize = 4;
+/// So many records without sources, or with a few between them, fit a LAN's MTU.
+const RECORDS_PER_REPORT: usize = 100;
+
+/// What happens to frames, on links and LANs alike. By default nothing does.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weather {
+    pub loss_percent: u8,
+    pub repeat_percent: u8,
+    /// Each frame is late by its own share of this, so frames pass one another.
+    pub jitter: Duration,
+}
+
+/// Where the copies of one datagram were sent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Journey {
+    pub lans: Vec<Lan>,
+    /// From one router to another.
+    pub hops: Vec<(usize, usize)>,
+}
+
+enum Event {
+    Frame { router: usize, port: PortId, frame: Vec<u8> },
+    Timer { router: usize },
+    Answer { host: usize, query: Query<Ipv4Addr> },
+}
+
+/// When an event is due, and its place among those that are due together.
+type Slot = (Instant, u64);
+
+pub struct Network {
+    /// A router takes up a change at its next start or reload. Ports and hosts must stay.
+    pub plan: Plan,
+    pub weather: Weather,
+    /// The ends from which nothing gets through.
+    pub cut: BTreeSet<End>,
+    now: Instant,
+    nodes: Vec<Option<Node>>,
+    timers: Vec<Option<Slot>>,
+    hosts: Vec<Host>,
+    events: BTreeMap<Slot, Event>,
+    scheduled: u64,
+    journeys: Vec<Journey>,
+    rng: Rng,
+}
+
+impl Network {
+    pub fn start(plan: Plan, seed: u64) -> Self {
+        let hosts = plan.lans().flat_map(|(lan, it)| {
+            (0..it.hosts).map(move |number| Host::new(lan, lan.address(2 + number)))
+        });
+        let routers = plan.routers.len();
+        let mut network = Self {
+            hosts: hosts.collect(),
+            plan,
+            weather: Weather::default(),
+            cut: BTreeSet::new(),
+            now: Instant::now(),
+            nodes: (0..routers).map(|_| None).collect(),
+            timers: vec![None; routers],
+            events: BTreeMap::new(),
+            scheduled: 0,
+            journeys: Vec::new(),
+            rng: Rng::with_seed(seed),
+        };
+        (0..routers).for_each(|router| network.restart(router));
+        network
+    }
+
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    /// In the order of their LANs.
+    pub fn hosts(&self) -> &[Host] {
+        &self.hosts
+    }
+
+    pub fn is_running(&self, router: usize) -> bool {
+        self.nodes[router].is_some()
+    }
+
+    pub fn node(&self, router: usize) -> &Node {
+        self.nodes[router].as_ref().expect("a running router")
+    }
+
+    /// One for each datagram, by the number that [`Self::send`] gave it.
+    pub fn journeys(&self) -> &[Journey] {
+        &self.journeys
+    }
+
+    /// Without a word to its neighbours.
+    pub fn stop(&mut self, router: usize) {
+        self.nodes[router] = None;
+    }
+
+    /// Starts a router afresh, whether it was running or not.
+    pub fn restart(&mut self, router: usize) {
+        let seeds = Seeds { jitter: self.rng.u64(..), flow_table: self.rng.u64(..) };
+        self.nodes[router] = Some(Node::seeded(&self.plan.file_of(router), seeds, self.now));
+        self.turn(router, Node::advance);
+    }
+
+    pub fn reload(&mut self, router: usize) {
+        let file = self.plan.file_of(router);
+        self.turn(router, |node, now| {
+            let config = fanwire_config::parse_gateway("test", &file).expect("a valid file");
+            node.router.reconfigure(now, config).expect("only live keys differ");
+            node.advance(now);
+        });
+    }
+
+    /// Gives a host a new filter for each of these groups. An empty one leaves the group.
+    pub fn listen(
+        &mut self,
+        host: usize,
+        groups: impl IntoIterator<Item = Ipv4Addr>,
+        filter: &Filter<Ipv4Addr>,
+    ) {
+        let changes = groups.into_iter().flat_map(|it| self.hosts[host].listen(it, filter.clone()));
+        let records = Vec::from_iter(changes);
+        self.report(host, &records);
+    }
+
+    pub fn crash_host(&mut self, host: usize) {
+        self.hosts[host].forget();
+    }
+
+    /// Returns the datagram's number, which is also its data.
+    pub fn send(&mut self, host: usize, group: Ipv4Addr) -> usize {
+        let number = self.journeys.len();
+        self.journeys.push(Journey::default());
+        let [from, to] = [self.hosts[host].address, group].map(|it| SocketAddrV4::new(it, 5000));
+        self.leave_host(host, group, &udp::packet(from, to, 8, &number.to_be_bytes()));
+        number
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        let end = self.now + time;
+        while self.step(end).is_some() {}
+    }
+
+    /// Runs the next event, and returns the router at or behind which it took place. If none is due
+    /// by `end`, the clock moves there.
+    pub fn step(&mut self, end: Instant) -> Option<usize> {
+        let Some(next) = self.events.first_entry().filter(|it| it.key().0 <= end) else {
+            self.now = end;
+            return None;
+        };
+        self.now = next.key().0;
+        match next.remove() {
+            Event::Frame { router, port, frame } => {
+                self.turn(router, |node, now| node.receive(now, port, frame));
+                Some(router)
+            }
+            Event::Timer { router } => {
+                self.timers[router] = None;
+                self.turn(router, |node, now| {
+                    let rests = (0..MAX_TURNS_AT_ONCE).any(|_| {
+                        node.advance(now);
+                        node.router.next_deadline(now).is_none_or(|it| it > now)
+                    });
+                    assert!(rests, "r{router}'s control thread spins");
+                });
+                Some(router)
+            }
+            Event::Answer { host, query } => {
+                self.report(host, &self.hosts[host].answer(&query));
+                Some(self.hosts[host].lan.router)
+            }
+        }
+    }
+
+    /// Lets a running router work, sends what it has to send, and sets its timer.
+    fn turn(&mut self, router: usize, work: impl FnOnce(&mut Node, Instant)) {
+        let Some(node) = &mut self.nodes[router] else { return };
+        work(node, self.now);
+        let deadline = node.router.next_deadline(self.now).map(|it| it.max(self.now));
+        for (port, frame) in std::mem::take(&mut node.sent) {
+            match port.index().checked_sub(self.plan.routers[router].cores.len()) {
+                Some(index) => self.leave_access_port(Lan { router, index }, &frame),
+                None => self.leave_core_port(End { router, core: port.index() }, frame),
+            }
+        }
+        if self.timers[router].map(|(due, _)| due) != deadline {
+            if let Some(slot) = self.timers[router] {
+                self.events.remove(&slot);
+            }
+            self.timers[router] = deadline.map(|due| self.schedule(due, Event::Timer { router }));
+        }
+    }
+
+    fn leave_core_port(&mut self, near: End, frame: Vec<u8>) {
+        let (far, _) = self.plan.routers[near.router].cores[near.core];
+        if matches!(ethertype(&frame), ethernet::MPLS | ethernet::BIER) {
+            self.journey_of(&frame).hops.push((near.router, far.router));
+        }
+        if !self.cut.contains(&near) {
+            self.carry(far.router, PortId(far.core as u16), frame);
+        }
+    }
+
+    fn leave_access_port(&mut self, lan: Lan, frame: &[u8]) {
+        if ethertype(frame) != ethernet::IPV4 {
+            return;
+        }
+        let Ok((_, Message::Query(query))) = Igmp::decode(&frame[ethernet::HEADER_LEN..]) else {
+            return self.journey_of(frame).lans.push(lan);
+        };
+        let first = self.hosts.partition_point(|host| host.lan < lan);
+        for host in first..self.hosts.partition_point(|host| host.lan <= lan) {
+            for arrival in self.arrivals() {
+                let due = arrival + query.max_response.mul_f64(self.rng.f64());
+                self.schedule(due, Event::Answer { host, query: query.clone() });
+            }
+        }
+    }
+
+    fn report(&mut self, host: usize, records: &[Record<Ipv4Addr>]) {
+        for records in records.chunks(RECORDS_PER_REPORT) {
+            let report = Message::Report(records.to_vec());
+            let packet = Igmp::encode(self.hosts[host].address, &report);
+            self.leave_host(host, Igmp::destination(&report), &packet);
+        }
+    }
+
+    fn leave_host(&mut self, host: usize, group: Ipv4Addr, packet: &[u8]) {
+        let Lan { router, index } = self.hosts[host].lan;
+        let to = MacAddr::for_ipv4_group(group);
+        let frame = LinkHeader::new(to, MacAddr([2; 6]), None, ethernet::IPV4).frame(packet);
+        self.carry(router, self.plan.routers[router].lan_port(index), frame);
+    }
+
+    fn carry(&mut self, router: usize, port: PortId, frame: Vec<u8>) {
+        for arrival in self.arrivals() {
+            self.schedule(arrival, Event::Frame { router, port, frame: frame.clone() });
+        }
+    }
+
+    /// When a frame that is sent now arrives: never, once or twice.
+    fn arrivals(&mut self) -> Vec<Instant> {
+        let Weather { loss_percent, repeat_percent, jitter } = self.weather;
+        let [is_lost, is_repeated] =
+            [loss_percent, repeat_percent].map(|it| self.rng.u8(..100) < it);
+        let copies = if is_lost { 0 } else { 1 + usize::from(is_repeated) };
+        (0..copies).map(|_| self.now + LATENCY + jitter.mul_f64(self.rng.f64())).collect()
+    }
+
+    fn schedule(&mut self, due: Instant, event: Event) -> Slot {
+        self.scheduled += 1;
+        self.events.insert((due, self.scheduled), event);
+        (due, self.scheduled)
+    }
+
+    fn journey_of(&mut self, frame: &[u8]) -> &mut Journey {
+        let number = frame.last_chunk().map(|data| usize::from_be_bytes(*data));
+        number.and_then(|it| self.journeys.get_mut(it)).expect("a datagram that a host has sent")
+    }
+}
+
+fn ethertype(frame: &[u8]) -> u16 {
+    Ethernet::parse(frame).expect("a whole frame").ethertype
+}
