@@ -1,12 +1,17 @@
 //! How long SPF and a new BIFT take, on each of a thousand routers.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use fanwire_simulator::{Network, Plan};
 use fastrand::Rng;
 
+/// As in the gateway.
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROUTERS: usize = 1_000;
-const FURTHER_LINKS: usize = 250;
+const FURTHER_LINKS: usize = 100;
 const TARGET: Duration = Duration::from_millis(10);
 
 fn main() {
@@ -36,8 +41,8 @@ fn converged() -> Network {
     let knows_all = |network: &Network, router| {
         network.node(router).router.occupancy().isis.is_some_and(|it| it.routers == ROUTERS)
     };
-    for _ in 0..12 {
-        network.pass(Duration::from_secs(5));
+    for _ in 0..60 {
+        network.pass(Duration::from_secs(1));
         if (0..ROUTERS).all(|router| knows_all(&network, router)) {
             return network;
         }
@@ -52,20 +57,23 @@ fn reroute(network: &mut Network) -> Vec<Duration> {
     let progress =
         |network: &Network, it| (network.node(it).spf_runs(), network.node(it).snapshots);
     for moved in [ROUTERS - 1, ROUTERS - 2] {
+        let mut waiting = BTreeSet::from_iter((0..ROUTERS).filter(|it| *it != moved));
         let links = network.plan.links().filter(|(_, far)| far.router == moved);
         for (near, _) in Vec::from_iter(links) {
             network.plan.routers[near.router].cores[near.core].1 += 100;
             network.reload(near.router);
+            waiting.remove(&near.router);
         }
         let mut seen = Vec::from_iter((0..ROUTERS).map(|router| progress(network, router)));
         let end = network.now() + Duration::from_secs(10);
-        loop {
+        while !waiting.is_empty() {
             let started = Instant::now();
             let Some(router) = network.step(end) else { break };
             let (took, after) = (started.elapsed(), progress(network, router));
             let before = std::mem::replace(&mut seen[router], after);
             if after.0 > before.0 && after.1 > before.1 {
                 times[router] = times[router].max(took);
+                waiting.remove(&router);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Three routers in a line, the last with a host that joins very many groups.
+//! An ingress, a transit router and an egress, whose host joins very many groups.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
@@ -9,18 +9,21 @@ use fanwire_listeners::Filter;
 
 use crate::{Network, Plan};
 
+const SENDER: usize = 0;
+const LISTENER: usize = 1;
+
 pub struct Crowd {
     pub network: Network,
 }
 
 impl Crowd {
-    /// The number of a router, and of its host.
     pub const INGRESS: usize = 0;
     pub const EGRESS: usize = 2;
 
     /// Returns once the joins of groups `0..groups` have reached the ingress.
     pub fn start(groups: u32) -> Self {
         let mut plan = Plan::line(3);
+        plan.routers[1].lans.clear();
         // No general query falls within a measurement.
         plan.routers[Self::EGRESS].lans[0].query_seconds = 30_000;
         let mut crowd = Self { network: Network::start(plan, 1) };
@@ -31,16 +34,16 @@ impl Crowd {
     }
 
     pub fn join(&mut self, groups: Range<u32>) {
-        self.network.listen(Self::EGRESS, groups.map(group), &Filter::Exclude(BTreeSet::new()));
+        self.network.listen(LISTENER, groups.map(group), &Filter::Exclude(BTreeSet::new()));
     }
 
     pub fn leave(&mut self, groups: Range<u32>) {
-        self.network.listen(Self::EGRESS, groups.map(group), &Filter::default());
+        self.network.listen(LISTENER, groups.map(group), &Filter::default());
     }
 
     /// Sends one datagram from the ingress, and counts the copies that reach a LAN.
     pub fn copies_of(&mut self, number: u32) -> usize {
-        let datagram = self.network.send(Self::INGRESS, group(number));
+        let datagram = self.network.send(SENDER, group(number));
         self.network.pass(Duration::from_millis(10));
         self.network.journeys()[datagram].lans.len()
     }
