@@ -30,7 +30,6 @@ const KEYS: &[Unsupported] = &[
     key("port", "vni", Accepted::Nothing),
     key("port", "vpc", Accepted::Nothing),
     key("querier", "enabled", Accepted::Flag(true)),
-    key("querier", "fast-leave", Accepted::Flag(false)),
     key("codes", "segment", Accepted::Number(103)),
     key("vpc", "hypervisors", Accepted::Flag(false)),
     key("vpc", "local-replication", Accepted::Flag(true)),

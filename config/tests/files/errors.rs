@@ -52,7 +52,6 @@ fn keys_that_are_not_honoured_are_refused_by_name() {
         unsupported(with_core(&format!("{key}: x")), &format!("13: ports[1].{key} = x"));
     }
     unsupported(with_access("querier: {enabled: no}"), "9: ports[0].querier.enabled = no");
-    unsupported(with_access("querier: {fast-leave: on}"), "9: ports[0].querier.fast-leave = on");
     let codes = with_bier("membership: {codes: {segment: 9}}");
     unsupported(codes, "18: bier.membership.codes.segment = 9");
     bad_values("198.18.1.1/24", "8: ports[0].address", &[("2001:db8::1/64", FAULT, "IPv4")]);
