@@ -58,7 +58,7 @@ impl Circuit {
         self.config.lan.map_or(ALL_INTERMEDIATE_SYSTEMS, |_| level.all_routers())
     }
 
-    fn up(&self) -> impl Iterator<Item = &Adjacency> {
+    fn up(&self) -> impl DoubleEndedIterator<Item = &Adjacency> {
         self.adjacencies.iter().filter(|adjacency| adjacency.state == AdjacencyState::Up)
     }
 
@@ -110,11 +110,13 @@ impl Circuit {
         routers.map(|router| Neighbor { id: router.node(), metric: 0 }).collect()
     }
 
-    /// The first hops that it offers to SPF.
+    /// The first hops that it offers to SPF. The newest comes first, and so wins where a router is
+    /// back under another MAC.
     pub fn links(&self) -> Vec<Link> {
         let Some(Neighbor { id: listed, metric }) = self.advertised() else { return Vec::new() };
         let port = self.port();
         self.up()
+            .rev()
             .map(|it| Link { neighbor: it.system_id, listed, port, mac: it.mac, metric })
             .collect()
     }

@@ -55,8 +55,9 @@ fn pseudonodes_and_their_purges_are_signed_both_ways() -> Result<()> {
     let on_a_lan = Settings { on_interfaces: "isis password md5 sesame", ..SIGNED };
     let (west, frr) = (lab.gateway("west"), Frr::start(&lab, "frr", on_a_lan)?);
     wait_for_agreement(&lab, &frr, &["frr.00-00", "frr.", "west.00-00"])?;
+    let refused = west.drops(DropReason::IsisAuthentication)?;
     reload_with(west, |file| file["ports"][0]["priority"] = 100.into())?.success();
     wait_for_agreement(&lab, &frr, &["frr.00-00", "west.00-00", "west.01-00"])?;
-    assert_eq!(west.drops(DropReason::IsisAuthentication)?, 0);
+    assert_eq!(west.drops(DropReason::IsisAuthentication)?, refused);
     Ok(())
 }

@@ -51,7 +51,8 @@ impl Isis {
     pub fn tree_from(&self, root: NodeId) -> BTreeMap<NodeId, NodeId> {
         // The database leaves our own node out.
         let mut nodes = self.database.nodes().clone();
-        nodes.insert(self.own_node(), Node { links: self.links_of_own(), ..Node::default() });
+        let (links, overload) = (self.links_of_own(), self.config.overload);
+        nodes.insert(self.own_node(), Node { links, overload, ..Node::default() });
         let links_of = |id: NodeId| {
             let passes = |node: &&Node| id == root || !(node.overload && id.is_router());
             nodes.get(&id).filter(passes).map(|node| &node.links)

@@ -105,5 +105,7 @@ fn an_overloaded_router_is_reached_but_not_crossed() {
         network.run_for(secs(1));
         assert!(route(network.isis(0), 1).is_some() && route(network.isis(1), 2).is_some());
         assert_eq!(route(network.isis(0), 2).is_none(), overload);
+        let drawn = network.isis(1).tree_from(system(0).node());
+        assert_eq!(drawn.contains_key(&system(2).node()), !overload);
     }
 }

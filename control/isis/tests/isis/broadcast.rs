@@ -129,3 +129,13 @@ fn a_lan_refuses_point_to_point_hellos_and_too_many_neighbors() {
     assert_eq!(hear(100, lan_hello), Err(DropReason::IsisNeighborLimit));
     assert_eq!(hear(99, lan_hello), Ok(()));
 }
+
+#[test]
+fn a_router_that_is_back_under_another_mac_is_reached_there_at_once() {
+    let mut network = converged([64; 3]);
+    let mut of_1 = network.sent.iter().filter(|sent| sent.from == 1 && sent.port == PORT);
+    let hello = of_1.rfind(|sent| matches!(sent.decode(), Pdu::Hello(_))).unwrap().pdu.clone();
+    let (now, new_mac) = (network.now, MacAddr([2, 0, 0, 0, 0, 0]));
+    network.routers[0].isis.handle_pdu(now, PORT, new_mac, &hello).unwrap();
+    assert_eq!(route(network.isis(0), 1).unwrap().next_hop.unwrap().mac, new_mac);
+}
