@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use fanwire_gateway::Error;
+
 use crate::logs;
 
 #[derive(clap::Args)]
@@ -18,7 +20,7 @@ pub fn main(args: Args) -> anyhow::Result<()> {
     let config = fanwire_config::load_gateway(&args.config)?;
     fanwire_gateway::run_from(Some(args.config), config).map_err(|error| match error {
         // As itself, so that it gets a bad file's status.
-        fanwire_gateway::Error::BadFile(bad_file) => bad_file.into(),
+        Error::NetworkFile(bad_file) | Error::KeyFile(bad_file) => bad_file.into(),
         other => other.into(),
     })
 }

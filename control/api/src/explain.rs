@@ -342,6 +342,10 @@ pub struct Lookup {
     pub receiver: Option<String>,
 }
 
+/// The most branches, or routers, that an answer lists.
+pub const MAX_ROWS: usize = 64;
+/// The most members, or askers, of one branch.
+pub const MAX_NAMES: usize = 16;
 /// The most look-ups in the questions of one poll.
 pub const MAX_LOOKUPS: usize = 1024;
 /// The longest body of a poll for questions.

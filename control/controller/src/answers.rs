@@ -1,10 +1,9 @@
 //! Bounds on a gateway's answers, which the controller copies for every path that they bear on.
 
-use fanwire_api::explain::{Answer, Branch, Finding, Hop, MAX_ANSWERS_BYTES};
+use fanwire_api::explain::{self, Answer, Branch, Finding, Hop, MAX_ANSWERS_BYTES, MAX_ROWS};
 
-/// A gateway lists no more than these of its own accord.
-const MAX_ROWS: usize = 64;
-const MAX_NAMES: usize = 17;
+/// A gateway lists no more than these of its own accord. A list of names may end with a count.
+const MAX_NAMES: usize = explain::MAX_NAMES + 1;
 const MAX_FAULTS: usize = 16;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_TEXT_BYTES: usize = 1024;

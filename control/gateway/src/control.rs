@@ -32,13 +32,6 @@ impl Control<'_> {
                     question(&mut self);
                     continue;
                 }
-                Ok(Message::Apply { state, applied }) => {
-                    self.router.apply(Instant::now(), *state);
-                    self.turn(Instant::now());
-                    // Its sender waits for exactly this.
-                    let _ = applied.send(());
-                    continue;
-                }
                 Ok(Message::Stop) => {
                     if let Some(writer) = self.vtep_writer {
                         writer.finish(self.router.take_learnt_vteps());

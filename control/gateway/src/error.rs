@@ -19,7 +19,9 @@ pub enum Error {
     )]
     Interface { name: String, mtu: u16, cause: String },
     #[error(transparent)]
-    BadFile(#[from] fanwire_config::ConfigError),
+    NetworkFile(#[from] fanwire_config::ConfigError),
+    #[error(transparent)]
+    KeyFile(fanwire_config::ConfigError),
     #[error("cannot listen on {address}: {cause}; choose another `metrics` address")]
     Metrics { address: SocketAddr, cause: io::Error },
     #[error("cannot dial the controller: {0}")]

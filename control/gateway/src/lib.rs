@@ -43,7 +43,7 @@ pub fn run(config: Gateway) -> Result<(), Error> {
 
 /// As [`run`]. A reload reads `file` again, and without one only the network file.
 pub fn run_from(file: Option<PathBuf>, mut config: Gateway) -> Result<(), Error> {
-    config.read_secrets()?;
+    config.read_secrets().map_err(Error::KeyFile)?;
     let specs = device_specs(&config);
     let mut overlay = overlay::Start::read(&config)?;
     Hardware::check(&config.dataplane, &specs)?;

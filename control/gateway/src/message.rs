@@ -1,7 +1,7 @@
 //! What other threads ask of the control thread.
 
-use std::sync::mpsc;
 use std::thread::{self, Thread};
+use std::time::Instant;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use fanwire_api::state::GatewayState;
@@ -15,11 +15,6 @@ use crate::overlay::Status;
 pub(crate) const STOPPING: &str = "it is stopping";
 
 pub(crate) enum Message {
-    /// `applied` is told once the workers have the new tables.
-    Apply {
-        state: Box<GatewayState>,
-        applied: mpsc::Sender<()>,
-    },
     Run(Box<dyn FnOnce(&mut Control) + Send>),
     Stop,
 }
@@ -46,9 +41,11 @@ impl ToControl {
 
     /// Returns once the workers have the new tables, or false if the gateway is stopping.
     pub(crate) fn apply(&self, state: GatewayState) -> bool {
-        let (applied, wait) = mpsc::channel();
-        self.tell(Message::Apply { state: Box::new(state), applied });
-        wait.recv().is_ok()
+        let applied = self.ask(|control| {
+            control.router.apply(Instant::now(), state);
+            control.turn(Instant::now());
+        });
+        applied.blocking_recv().is_ok()
     }
 
     /// Runs `question` on the control thread, so it has to be short and must not block. The answer

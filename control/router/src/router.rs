@@ -79,7 +79,7 @@ impl Router {
         }
         let moved = layout::moved_ports(&self.config, &config);
         self.config = Arc::new(config);
-        self.fabric.reconfigure(now, Arc::clone(&self.config), &mut self.draft);
+        self.fabric.reconfigure(now, Arc::clone(&self.config), &moved, &mut self.draft);
         if let Some(overlay) = &mut self.overlay {
             overlay.reconfigure(now, &self.config, &mut self.draft);
             overlay.underlay.forget_macs(now, &moved);

@@ -10,6 +10,7 @@ pub mod checksum;
 mod copy;
 mod drop_reason;
 pub mod ethernet;
+pub mod hmac;
 pub mod icmp;
 mod ids;
 pub mod ipv4;

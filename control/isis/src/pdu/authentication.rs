@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+pub use fanwire_packet::hmac::Algorithm;
 use hmac::digest::Digest;
 use hmac::digest::core_api::BlockSizeUser;
 use hmac::{Mac, SimpleHmac};
@@ -24,16 +25,6 @@ const APAD: [u8; 4] = [0x87, 0x8f, 0xe1, 0xf3];
 /// RFC 6233 §3, and IANA's registry.
 const ALLOWED_IN_PURGES: [u8; 4] =
     [code::INSTANCE, code::AUTHENTICATION, code::FINGERPRINT, code::HOSTNAME];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Algorithm {
-    Md5,
-    Sha1,
-    Sha224,
-    Sha256,
-    Sha384,
-    Sha512,
-}
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key {

@@ -9,16 +9,13 @@ use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use fanwire_api::explain::{self, Finding, GatewayQuery, Hop, Lookup};
+pub(crate) use fanwire_api::explain::{MAX_NAMES, MAX_ROWS};
 use fanwire_packet::{Channel, DropReason, PortId, Scope};
 use fanwire_pipeline::{Flow, FlowKey, Traffic};
 
 pub use self::drops::RecentDrop;
 use crate::{ReadCounter, Router};
 
-/// The most branches, or routers, that an answer lists.
-pub(crate) const MAX_ROWS: usize = 64;
-/// The most members, or askers, of one branch.
-pub(crate) const MAX_NAMES: usize = 16;
 const SOURCE_SPECIFIC_OCTET: u8 = 232;
 
 /// By request, the packets that its rate limit has refused, if any.

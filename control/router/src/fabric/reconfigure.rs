@@ -5,19 +5,23 @@ use std::time::Instant;
 
 use fanwire_config::Gateway;
 use fanwire_isis::EntryKind;
-use fanwire_packet::Channel;
+use fanwire_packet::{Channel, PortId};
 
 use super::access::Public;
 use super::{Fabric, routes};
 use crate::draft::Draft;
-use crate::layout;
 
 impl Fabric {
     /// The draft has the new ports already.
-    pub(crate) fn reconfigure(&mut self, now: Instant, config: Arc<Gateway>, draft: &mut Draft) {
+    pub(crate) fn reconfigure(
+        &mut self,
+        now: Instant,
+        config: Arc<Gateway>,
+        moved: &[PortId],
+        draft: &mut Draft,
+    ) {
         self.poll_isis(draft);
         let old = std::mem::replace(&mut self.config, Arc::clone(&config));
-        let moved = layout::moved_ports(&old, &config);
         if let Some((isis, section)) = self.isis.as_mut().zip(config.isis.as_ref()) {
             isis.set_keys(now, routes::keys(section));
             isis.set_overload(now, section.overload);
@@ -26,7 +30,7 @@ impl Fabric {
         }
         self.write_bier_tables(draft);
 
-        let groups = self.access.reconfigure(now, &old, &config, &moved);
+        let groups = self.access.reconfigure(now, &old, &config, moved);
         self.stale.extend(groups.iter().copied().map(Channel::any_source));
         self.unanswered.extend(groups);
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use fanwire_config::{Algorithm, Bier, Gateway, Level, LinkType, Role};
+use fanwire_config::{Bier, Gateway, Level, LinkType, Role};
 use fanwire_isis::{self as isis, Isis, SystemId};
 use fanwire_packet::PortId;
 use fanwire_pipeline::{BiftSettings, Neighbor, Ports};
@@ -74,14 +74,7 @@ pub(crate) fn circuits(config: &Gateway, ports: &Ports) -> Vec<isis::CircuitConf
 pub(crate) fn keys(section: &fanwire_config::Isis) -> Vec<isis::Key> {
     let keys = section.keys().iter().map(|key| isis::Key {
         id: key.id,
-        algorithm: match key.algorithm {
-            Algorithm::Md5 => isis::Algorithm::Md5,
-            Algorithm::Sha1 => isis::Algorithm::Sha1,
-            Algorithm::Sha224 => isis::Algorithm::Sha224,
-            Algorithm::Sha256 => isis::Algorithm::Sha256,
-            Algorithm::Sha384 => isis::Algorithm::Sha384,
-            Algorithm::Sha512 => isis::Algorithm::Sha512,
-        },
+        algorithm: key.algorithm,
         secret: key.secret.0.clone(),
     });
     keys.collect()
